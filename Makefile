@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 
-.PHONY: demo build deps test lint chaos fuzz bench kernels
+.PHONY: demo build deps test lint chaos fuzz bench kernels dist dist-test
 
 demo: build
 	@scripts/deps.sh demo
@@ -8,6 +8,14 @@ demo: build
 
 build:
 	go build -o bin/frisk ./cmd/frisk
+
+# ARCH=amd64 builds one of the two, and VERSION=1.2.3 names the release.
+dist:
+	scripts/dist.sh $(ARCH)
+
+dist-test:
+	scripts/deps.sh dist-test
+	scripts/dist-test.sh
 
 deps:
 	scripts/deps.sh test

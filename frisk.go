@@ -19,7 +19,7 @@ import (
 
 	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/core/catalog"
-	"github.com/frisk/frisk/internal/core/policy"
+	"github.com/frisk/frisk/internal/core/gate"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
 )
@@ -31,7 +31,7 @@ var ErrClosed = errors.New("the scanner is closed")
 // safe for concurrent use.
 type Scanner struct {
 	engine      *scan.Engine
-	policy      *policy.Policy
+	gate        *gate.Gate
 	followLinks bool
 
 	closing context.Context
@@ -57,7 +57,7 @@ func open(ctx context.Context, o *Options) (*Scanner, error) {
 		return nil, errors.New(`this program lacks the built-in plugins; import _ "github.com/frisk/frisk/builtin", or name your own in Options.Only`)
 	}
 	s := &Scanner{followLinks: chosen.FollowLinks}
-	if s.policy, err = chosen.Policy(); err != nil {
+	if s.gate, err = chosen.Gate(); err != nil {
 		return nil, err
 	}
 	if s.engine, err = chosen.Open(nil); err != nil {
@@ -84,9 +84,13 @@ func (s *Scanner) Scan(ctx context.Context, name string, r io.Reader) (*Report, 
 	var report *Report
 	err := s.use(ctx, func(ctx context.Context) error {
 		var tally result.Tally
-		tree := s.engine.Scan(ctx, scan.Input{Name: name, Reader: r}, s.policy)
+		review := s.review(ctx)
+		tree := review.Judge("", s.engine.Scan(ctx, scan.Input{Name: name, Reader: r}, &s.gate.Policy))
+		if tree == nil {
+			tree = review.Held()[0]
+		}
 		tally.Add(tree)
-		report = s.report(ctx, &tally)
+		report = newReport(&tally, review.Close(false))
 		report.Artifacts = rewordTree(tree)
 		return nil
 	})
@@ -130,7 +134,7 @@ func (s *Scanner) ScanEach(ctx context.Context, paths []string, each func(file [
 		var tally result.Tally
 		batch := scan.Batch{
 			Paths: paths, FollowLinks: s.followLinks, LeaveOut: s.engine.RunRoot(),
-			Policy: s.policy, Workers: s.engine.Workers(), Scan: s.engine.Scan,
+			Policy: &s.gate.Policy, Review: s.review(ctx), Workers: s.engine.Workers(), Scan: s.engine.Scan,
 			Emit: func(tree result.Tree) error {
 				if ctx.Err() != nil {
 					return ctx.Err()
@@ -141,7 +145,7 @@ func (s *Scanner) ScanEach(ctx context.Context, paths []string, each func(file [
 		}
 		err := batch.Run(ctx)
 		if err == nil {
-			report = s.report(ctx, &tally)
+			report = newReport(&tally, batch.Review.Close(true))
 		}
 		return err
 	})
@@ -203,7 +207,14 @@ func (s *Scanner) use(ctx context.Context, call func(context.Context) error) err
 	return err
 }
 
-func (s *Scanner) report(ctx context.Context, tally *result.Tally) *Report {
-	plugins := s.engine.Plugins(ctx)
-	return &Report{Schema: result.Schema, Plugins: rewordPlugins(plugins), Summary: tally.Summary, Verdict: tally.Verdict(plugins)}
+func (s *Scanner) review(ctx context.Context) *gate.Review {
+	return s.gate.Begin(func() []Plugin { return s.engine.Plugins(ctx) })
+}
+
+func newReport(tally *result.Tally, c result.Closing) *Report {
+	tally.Excluded = c.Excluded
+	for i := range c.Notes {
+		c.Notes[i] = reword(c.Notes[i])
+	}
+	return &Report{Schema: result.Schema, Plugins: rewordPlugins(c.Plugins), Summary: tally.Summary, Verdict: tally.Verdict(c.Plugins), Record: c.Record}
 }

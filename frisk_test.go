@@ -73,6 +73,11 @@ func TestReportIsTheCommands(t *testing.T) {
 		if err := json.Unmarshal(data, &doc); err != nil {
 			t.Fatal(err)
 		}
+		if doc["time"] == nil || doc["version"] == nil {
+			t.Errorf("no time or version in %s", data)
+		}
+		delete(doc, "time")
+		delete(doc, "version")
 		for _, p := range doc["plugins"].([]any) { // these name the build
 			delete(p.(map[string]any), "digest")
 			delete(p.(map[string]any), "version")
@@ -202,6 +207,28 @@ func TestAnotherModule(t *testing.T) {
 	for input, want := range map[string]string{reverseShell: "welcome\nblock", "Plain text.": "welcome\npass"} {
 		if got := run(input); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestPolicyAndBaseline(t *testing.T) {
+	dir := t.TempDir()
+	tree := filepath.Dir(write(t, filepath.Join(dir, "tree/samples.sh"), reverseShell))
+	write(t, filepath.Join(tree, "vendor/a.sh"), reverseShell)
+	policy := write(t, filepath.Join(dir, "policy.toml"), `accept = [{path = "samples.sh", reason = "ours"}]`)
+	s := open(t, &frisk.Options{Only: []string{"script"}, PolicyFile: policy, Exclude: []string{"vendor"}, Ignore: []string{"script:absent"}})
+	report := must(s.ScanPaths(t.Context(), tree))
+	if report.Verdict != frisk.Pass || report.Summary.Excluded != 1 || report.Artifacts[0].Findings[0].Accepted.Reason != "ours" ||
+		!strings.HasPrefix(report.Notes[0], "Options.Ignore script:absent matched nothing") {
+		t.Errorf("the folder: %+v", report)
+	}
+	if report = must(s.Scan(t.Context(), "samples.sh", strings.NewReader(reverseShell))); report.Verdict != frisk.Block {
+		t.Errorf("an upload's name matched: %+v", report)
+	}
+	s = open(t, &frisk.Options{Only: []string{"script"}, Baseline: write(t, filepath.Join(dir, "old.json"), string(must(json.Marshal(report))))})
+	for range 2 {
+		if report := must(s.Scan(t.Context(), "other.sh", strings.NewReader(reverseShell))); report.Verdict != frisk.Pass {
+			t.Errorf("against the baseline: %+v", report)
 		}
 	}
 }

@@ -33,6 +33,12 @@ type Options struct {
 
 	// FailOn is the least severity that blocks; by default, high.
 	FailOn protocol.Severity
+	// PolicyFile has exclusions and waivers, and Exclude has more globs to leave out.
+	// No glob matches the name that Scan is given.
+	PolicyFile string
+	Exclude    []string
+	// Baseline is a saved JSON report. Each call accepts what that already has.
+	Baseline string
 	// Ignore accepts findings, each as "ID" or "ID@DIGEST".
 	Ignore []string
 	// IgnoreUnfixed accepts advisories that name no fixed version, except malware.
@@ -82,6 +88,7 @@ func (o *Options) table() []option {
 		{"ConfigFile", "config", o.ConfigFile}, {"PluginDirs", "plugins", o.PluginDirs}, {"Only", "only", o.Only}, {"Rules", "rules", rules},
 		{"Passwords", "password", o.Passwords}, {"PasswordFiles", "password-file", o.PasswordFiles},
 		{"FailOn", "fail-on", o.FailOn}, {"Ignore", "ignore", o.Ignore}, {"IgnoreUnfixed", "ignore-unfixed", o.IgnoreUnfixed}, {"Strict", "strict", o.Strict},
+		{"PolicyFile", "policy", o.PolicyFile}, {"Exclude", "exclude", o.Exclude}, {"Baseline", "baseline", o.Baseline},
 		{"FollowLinks", "follow-links", o.FollowLinks}, {"OnlineLookups", "online-lookups", o.OnlineLookups},
 		{"MaxSize", "max-size", o.MaxSize}, {"MaxDepth", "max-depth", o.MaxDepth}, {"MaxMembers", "max-members", o.MaxMembers},
 		{"MaxExpansion", "max-expansion", o.MaxExpansion}, {"MaxRatio", "max-ratio", o.MaxRatio}, {"FileTimeout", "file-timeout", o.FileTimeout},

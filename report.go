@@ -20,6 +20,7 @@ type Report struct {
 	Summary   Summary    `json:"summary"`
 	// Verdict is on the whole scan, and is never Skipped.
 	Verdict Verdict `json:"verdict"`
+	Record
 }
 
 // MarshalJSON writes an empty list as [], as the command does.
@@ -36,6 +37,12 @@ type (
 	// Finding is what a Plugin found: an ID, Severity, Title, Description and Locations,
 	// and for a dependency its Package and Advisory.
 	Finding = result.Finding
+	// Acceptance is why a finding or a problem does not count: By "policy" or
+	// "baseline", the Reason, and a waiver's Until and Line.
+	Acceptance = result.Acceptance
+	// Record is what a report says of the scan itself: its Time, frisk's Version, FailOn,
+	// the Policy and Baseline with their digests, the globs in Exclude, and Notes.
+	Record = result.Record
 	// Layer is the layer of a container image that holds an artifact: its Image,
 	// Number, Digest and CreatedBy.
 	Layer = result.Layer

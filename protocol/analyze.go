@@ -106,4 +106,7 @@ type Location struct {
 	Path   string `json:"path"`
 	Offset int64  `json:"offset"`
 	Line   int    `json:"line,omitzero"`
+	// Evidence is the text that caused the finding, and is an extension. If a plugin
+	// gives none, the host quotes the line.
+	Evidence string `json:"evidence,omitempty"`
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a make target lacks.
-# Usage: scripts/deps.sh demo|test|bench|clippy|kernels
+# Usage: scripts/deps.sh demo|test|bench|clippy|kernels|dist-test
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -56,8 +56,13 @@ conda() {
 	ln -sf "../conda/$1/bin/${2%%=*}" ".tools/bin/$1"
 }
 
-if [ "${1:?usage: scripts/deps.sh demo|test|bench|clippy|kernels}" = clippy ]; then
+if [ "${1:?usage: scripts/deps.sh demo|test|bench|clippy|kernels|dist-test}" = clippy ]; then
 	install rust-clippy
+	exit 0
+fi
+
+if [ "$1" = dist-test ]; then
+	install debootstrap
 	exit 0
 fi
 
@@ -73,7 +78,8 @@ install_library libarchive
 
 install clamav-testfiles yara gcc libc6-dev musl-tools python3 shellcheck curl \
 	e2fsprogs zip unzip zstd xz-utils bzip2 p7zip-full binutils cpio rpm skopeo umoci libncurses6 \
-	libarchive-tools squashfs-tools genisoimage gcab lz4 lzip ncompress qpdf wixl libgsf-bin openssl
+	libarchive-tools squashfs-tools genisoimage gcab lz4 lzip ncompress qpdf wixl libgsf-bin openssl \
+	chromium chromium-driver
 install_command node nodejs
 install_command npm npm
 install_command rustc rustc

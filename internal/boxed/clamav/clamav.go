@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/convention"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/plugin"
 	"github.com/frisk/frisk/protocol"
 )
@@ -52,12 +52,16 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	digest, err := rulefiles.Digest(files)
+	if err != nil {
+		return nil, nil, err
+	}
 	e, report, err := load(lib, files)
 	if err != nil {
 		return nil, nil, err
 	}
 	return e, &protocol.InitResult{
-		Version: version, RulesLoaded: report.signatures, DataTime: rulefiles.DataTime(files), CacheKey: stamp,
+		Version: version, RulesLoaded: report.signatures, DataTime: rulefiles.DataTime(files), RulesDigest: digest, CacheKey: stamp,
 		Extensions: []string{protocol.ExtensionRouting},
 		Incomplete: append(problems, report.problems...), Notes: report.notes,
 	}, nil

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 // The endings of database files. People write the line kinds in an editor.

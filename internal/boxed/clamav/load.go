@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 type loadReport struct {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/indicator"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/protocol"
 )

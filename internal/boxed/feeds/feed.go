@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/indicator"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/protocol"
 )

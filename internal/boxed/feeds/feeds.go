@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/indicator"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/plugin"
 	"github.com/frisk/frisk/protocol"
@@ -23,7 +23,7 @@ import (
 
 // indexVersion must change with the index's format, with the way feeds are
 // read, and with the canonical form of indicators.
-const indexVersion = "feeds-3"
+const indexVersion = "feeds-4"
 
 // Plugin returns the feeds plugin.
 func Plugin() plugin.Plugin {
@@ -60,17 +60,9 @@ func load(ctx context.Context, paths []string) (*index, *protocol.InitResult, er
 		return nil, nil, err
 	}
 	result := &protocol.InitResult{CacheKey: stamp}
-	name := indexVersion + "-" + stamp
-	content, ok := rulefiles.Kept(name)
-	if !ok {
-		kept, err := rulefiles.Keep(name, func(w io.Writer) error { return build(ctx, w, files) })
-		if err == nil {
-			content, err = rulefiles.Map(kept)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("indexing the feeds: %w", err)
-		}
-		result.Keep = []protocol.File{kept}
+	content, err := rulefiles.Index(indexVersion+"-"+stamp, files, result, func(w io.Writer) error { return build(ctx, w, files) })
+	if err != nil {
+		return nil, nil, fmt.Errorf("indexing the feeds: %w", err)
 	}
 	x, err := openIndex(content)
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/indicator"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/protocol"
 )
 

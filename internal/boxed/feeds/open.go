@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 // Real feeds shrink about tenfold, and the largest unpacks to about 1 GiB.

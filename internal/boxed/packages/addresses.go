@@ -38,7 +38,7 @@ func (j *judgement) judgeAddresses(c *contents) {
 				Title: fmt.Sprintf("The entry for %s installs %.200s %.100s", entry, p.Installs.Name, p.Installs.Version),
 				Description: fmt.Sprintf("Its address is %.500s, and the package manager installs what the address says. "+
 					"Find out who changed it, and write the lock file anew.", shown),
-			}, p.Line)
+			}, p.Line, shown)
 		}
 	}
 	j.Indicators = append(j.Indicators, usual[:min(len(usual), max(0, maxAddresses-len(j.Indicators)))]...)

@@ -51,7 +51,7 @@ func (j *judgement) addFlaws(pkg *protocol.Package, p pin, matches []osv.Match, 
 		if m.RatedBy != "" {
 			f.Description += " Its rating is that of " + m.RatedBy + "."
 		}
-		j.add(f, p.line)
+		j.add(f, p.line, "")
 	}
 }
 

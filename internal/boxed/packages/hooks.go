@@ -12,6 +12,7 @@ import (
 	"github.com/frisk/frisk/internal/boxed/codeflow"
 	"github.com/frisk/frisk/internal/boxed/packages/osv"
 	"github.com/frisk/frisk/internal/boxed/shellflow"
+	"github.com/frisk/frisk/internal/evidence"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/internal/shellname"
 	"github.com/frisk/frisk/protocol"
@@ -225,12 +226,17 @@ func (r *hookRun) startFile(h hook, dir, name, interpreter string) bool {
 
 func (r *hookRun) report(h hook, report analysed) {
 	for i, f := range report.Findings {
-		file, line, description := h.file, cmp.Or(h.line, f.Line), f.Why
+		file, line, description, quote := h.file, cmp.Or(h.line, f.Line), f.Why, ""
 		if h.program != nil {
 			// The artifact itself may be the code, as a setup.py is.
 			if e := h.program.entries[0]; e.Code == nil || report.files[i] != e.Name {
 				file, line = report.files[i], f.Line
+				quote = r.quote(file, line)
+			} else {
+				quote = evidence.Line(e.Code, f.Line-max(0, e.Line-1))
 			}
+		} else {
+			quote = evidence.Line([]byte(h.shell), f.Line)
 		}
 		if file != "" {
 			description = fmt.Sprintf("%s (%.200s, line %d)", f.Why, file, line)
@@ -243,7 +249,7 @@ func (r *hookRun) report(h hook, report analysed) {
 		// A hook and an import often lead to the same file.
 		if key := [4]string{f.Rule, string(f.Severity), description}; h.program == nil || !r.seen[key] || line > 0 {
 			r.seen[key] = true
-			r.add(protocol.Finding{ID: f.Rule, Severity: f.Severity, Description: description, Title: title}, line)
+			r.add(protocol.Finding{ID: f.Rule, Severity: f.Severity, Description: description, Title: title}, line, quote)
 		}
 	}
 	r.Indicators = append(r.Indicators, report.Indicators...)
@@ -252,6 +258,11 @@ func (r *hookRun) report(h hook, report analysed) {
 			r.payloads = append(r.payloads, payload)
 		}
 	}
+}
+
+func (r *hookRun) quote(file string, line int) string {
+	code, _, _ := r.c.files.whole(r.c.root + file)
+	return evidence.Line(code, line)
 }
 
 // isShell reports whether a shell runs the script. Without a #! line, one does.

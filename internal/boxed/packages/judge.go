@@ -134,9 +134,9 @@ func (s *scanner) describe(c *contents) map[string]any {
 	return metadata
 }
 
-func (j *judgement) add(f protocol.Finding, line int) {
+func (j *judgement) add(f protocol.Finding, line int, evidence string) {
 	f.ID = pluginID + ":" + f.ID
-	f.Locations = []protocol.Location{{Path: j.in.file.Name(), Line: line}}
+	f.Locations = []protocol.Location{{Path: j.in.file.Name(), Line: line, Evidence: evidence}}
 	j.Findings = append(j.Findings, f)
 }
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/frisk/frisk/internal/boxed/codeflow"
 	"github.com/frisk/frisk/internal/boxed/packages/osv"
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/boxed/shellflow"
 	"github.com/frisk/frisk/internal/filetype"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/plugin"
 	"github.com/frisk/frisk/protocol"
 )
@@ -61,7 +61,7 @@ func (s *scanner) init(ctx context.Context, p *protocol.InitParams) (*protocol.I
 	if err != nil {
 		return nil, err
 	}
-	if result.Keep, err = s.load(ctx, osv.Format+"-"+stamp, files); err != nil {
+	if err = s.load(ctx, osv.Format+"-"+stamp, files, result); err != nil {
 		return nil, fmt.Errorf("indexing advisories: %w", err)
 	}
 	problems = append(problems, s.index.Problems...)
@@ -76,24 +76,16 @@ func (s *scanner) init(ctx context.Context, p *protocol.InitParams) (*protocol.I
 	return result, nil
 }
 
-func (s *scanner) load(ctx context.Context, name string, files []rulefiles.File) (keep []protocol.File, err error) {
-	data, ok := rulefiles.Kept(name)
-	if !ok {
-		paths := make([]string, len(files))
-		for i, file := range files {
-			paths[i] = file.Path
-		}
-		kept, err := rulefiles.Keep(name, func(w io.Writer) error { return osv.Build(ctx, w, paths) })
-		if err != nil {
-			return nil, err
-		}
-		if data, err = rulefiles.Map(kept); err != nil {
-			return nil, err
-		}
-		keep = []protocol.File{kept}
+func (s *scanner) load(ctx context.Context, name string, files []rulefiles.File, result *protocol.InitResult) error {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
 	}
-	s.index, err = osv.Open(data)
-	return keep, err
+	data, err := rulefiles.Index(name, files, result, func(w io.Writer) error { return osv.Build(ctx, w, paths) })
+	if err == nil {
+		s.index, err = osv.Open(data)
+	}
+	return err
 }
 
 func (s *scanner) notes() []string {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 // A ruleSet is compiled rules. Its exported fields are kept with them.
@@ -13,7 +15,8 @@ type ruleSet struct {
 
 	Rules    int
 	UsesName bool
-	Digest   string
+	Digest   string // of the paths too
+	Content  string
 	Problems []string
 	Includes []stamped
 	Others   []string // files with no suffix that hold no rules
@@ -31,7 +34,7 @@ type ruleSet struct {
 // finds all the bad rules, and the next builds the others.
 func compile(lib *library, all *sources) (*ruleSet, error) {
 	nodes, placements := link(all.list)
-	set := &ruleSet{Problems: all.problems, Includes: all.includes, Others: all.others}
+	set := &ruleSet{Problems: all.problems, Includes: all.includes, Others: all.others, Content: rulefiles.Combine(all.sums)}
 	var b build
 	for set.handle == 0 {
 		spread(nodes)

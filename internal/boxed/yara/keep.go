@@ -8,13 +8,13 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/protocol"
 )
 
 // A kept file is a ruleSet as one line of JSON, then libyara's own format.
 // Raise the version when either that or the way rules are compiled changes.
-func keptName(stamp string) string { return "rules-v2-" + stamp }
+func keptName(stamp string) string { return "rules-v3-" + stamp }
 
 func keep(lib *library, stamp string, set *ruleSet) (protocol.File, error) {
 	saved, err := os.CreateTemp("", "rules-")

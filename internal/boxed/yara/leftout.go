@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/convention"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/internal/safetext"
 )
 

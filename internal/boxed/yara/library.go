@@ -11,8 +11,8 @@ import (
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/convention"
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 type library struct {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 // A source is one rule file. The plugin follows includes itself, so that it
@@ -39,6 +39,7 @@ type sources struct {
 	byReal   map[string]*source
 	includes []stamped
 	digest   hash.Hash
+	sums     [][]byte // of each text, wherever it lies
 	problems []string
 	others   []string
 	gaps     bool // some file could not be read
@@ -99,6 +100,7 @@ func (all *sources) read(file rulefiles.File) *source {
 
 func (all *sources) add(path, text string) *source {
 	fmt.Fprintf(all.digest, "%q %d\n%s", path, len(text), text)
+	all.sums = append(all.sums, new(sha256.Sum256([]byte(text)))[:])
 	// The compiler would stop at a NUL, and report success.
 	if before, _, found := strings.Cut(text, "\x00"); found {
 		all.problems = append(all.problems, fmt.Sprintf(

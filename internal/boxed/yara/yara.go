@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/plugin"
 	"github.com/frisk/frisk/protocol"
 )
@@ -70,7 +70,7 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	result.RulesLoaded = set.Rules
+	result.RulesLoaded, result.RulesDigest = set.Rules, set.Content
 	result.CacheKey = lib.stamp + set.Digest
 	if set.UsesName {
 		result.Extensions = []string{protocol.ExtensionName}

@@ -120,7 +120,7 @@ func (p *Pool) decodeAnalysis(from *Info, o outcome) (*Analysis, error) {
 			Needs   jsontext.Value `json:"needs"`
 			Images  jsontext.Value `json:"images"`
 			Listed  jsontext.Value `json:"packages"`
-		}{Analysis: a}, json.WithUnmarshalers(json.JoinUnmarshalers(passOver[protocol.Package](), passOver[protocol.Advisory]())))
+		}{Analysis: a}, json.WithUnmarshalers(json.JoinUnmarshalers(passOver[protocol.Package](), passOver[protocol.Advisory](), plainLocation)))
 	}
 	if !from.Wants(protocol.ExtensionPackages) {
 		a.Packages = nil
@@ -130,6 +130,13 @@ func (p *Pool) decodeAnalysis(from *Info, o outcome) (*Analysis, error) {
 	}
 	return a, err
 }
+
+var plainLocation = json.UnmarshalFunc(func(text []byte, l *protocol.Location) error {
+	return json.Unmarshal(text, &struct {
+		*protocol.Location
+		Evidence jsontext.Value `json:"evidence"`
+	}{Location: l})
+})
 
 func passOver[T any]() *json.Unmarshalers {
 	return json.UnmarshalFunc(func([]byte, *T) error { return nil })

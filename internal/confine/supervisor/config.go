@@ -14,8 +14,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/frisk/frisk/internal/confine/sandbox"
+	"github.com/frisk/frisk/internal/core/cache"
 	"github.com/frisk/frisk/internal/core/manifest"
 	"github.com/frisk/frisk/internal/core/stage"
+	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/protocol"
 )
 
@@ -43,7 +45,9 @@ type Config struct {
 	NoSandbox    bool
 	// KeepRoot holds what plugins keep between starts; "" keeps nothing.
 	KeepRoot string
-	Stderr   io.Writer
+	// Cache, if set, saves reading rule files that have not changed.
+	Cache  *cache.Cache
+	Stderr io.Writer
 	// Trace, if set, collects what the sandbox refuses.
 	Trace *sandbox.Trace
 }
@@ -81,4 +85,28 @@ func (c *Config) timeout(size int64) time.Duration {
 		return fixed
 	}
 	return DefaultTimeout + time.Duration(size>>20)*timePerMiB
+}
+
+// RuleFiles lists all that lies in the plugin's rule paths.
+func (c *Config) RuleFiles() []rulefiles.File {
+	files, _ := rulefiles.Find(c.Manifest.ID, c.InitParams().Config.RulePaths(), func(string) bool { return true }) // the plugin says what it cannot read
+	return files
+}
+
+// rulesDigest is for a plugin that gives none of its own.
+func (c *Config) rulesDigest() string {
+	files := c.RuleFiles()
+	stamp, err := rulefiles.Stamp("rules digest", files)
+	if len(files) == 0 || err != nil {
+		return ""
+	}
+	key := sha256.Sum256([]byte(stamp))
+	if known, ok := c.Cache.Get(key); ok {
+		return string(known)
+	}
+	digest, err := rulefiles.Digest(files)
+	if err == nil {
+		c.Cache.Put(key, []byte(digest))
+	}
+	return digest
 }

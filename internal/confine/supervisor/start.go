@@ -84,6 +84,9 @@ func (p *Pool) handshake(ctx context.Context, proc *process) error {
 			info.Notes = append(info.Notes, reason) // a released manifest keeps its verdicts
 		}
 	}
+	if info.RulesDigest == "" && !p.config.Builtin {
+		info.RulesDigest = p.config.rulesDigest()
+	}
 	info.MaxConcurrentCalls = max(1, info.MaxConcurrentCalls)
 	proc.info = info
 	proc.initBytes, _ = proc.stdin.progress()

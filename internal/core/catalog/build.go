@@ -13,10 +13,16 @@ import (
 
 const module = "github.com/frisk/frisk"
 
-// Version is frisk's version, as the go command recorded it.
+// release is set by the linker in the builds of make dist.
+var release string
+
+// Version is frisk's version: the release's, or else what the go command recorded.
 func Version() string { return version() }
 
 var version = sync.OnceValue(func() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		// In a program that embeds frisk, it is a dependency.
 		for _, m := range append(info.Deps, &info.Main) {

@@ -94,27 +94,57 @@ func ParseIgnore(s string) (Ignore, error) {
 	if at < 0 || !named && !isHex {
 		return Ignore{ID: s}, nil // an id may hold an @ of its own
 	}
-	if sum, err := hex.DecodeString(digits); err != nil || len(sum) != 32 {
+	digest, ok := ParseDigest(digits)
+	if !ok {
 		return Ignore{}, fmt.Errorf("%q does not end in a whole digest; write sha256: and 64 hex digits", s)
 	}
-	return Ignore{ID: s[:at], Digest: "sha256:" + digits}, nil
+	return Ignore{ID: s[:at], Digest: digest}, nil
 }
 
-// Accepts reports whether the user accepted a finding: by its id, by another id of
-// the same flaw, or because it has no fix. Malware never has one.
+// ParseDigest reads a SHA-256 in either letter case, with or without "sha256:".
+func ParseDigest(text string) (digest string, ok bool) {
+	digits := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "sha256:")
+	sum, err := hex.DecodeString(digits)
+	return "sha256:" + digits, err == nil && len(sum) == 32
+}
+
+// Matches reports whether it names a finding, by its id or by another id of the same
+// flaw. within says whether its artifact, or a container around it, has a digest.
+func (ig Ignore) Matches(f *result.Finding, within func(digest string) bool) bool {
+	alias, _ := strings.CutPrefix(ig.ID, f.Plugin+":")
+	named := ig.ID == f.ID || f.Advisory != nil && alias != ig.ID && slices.Contains(f.Advisory.Aliases, alias)
+	return named && (ig.Digest == "" || within(ig.Digest))
+}
+
+// Accepts reports whether a flag accepted a finding: by name, or because it has no
+// fix. Malware never has one.
 func (p *Policy) Accepts(f *result.Finding, within func(digest string) bool) bool {
-	if p.Ignores(f.ID, within) {
+	if a := f.Advisory; a != nil && p.IgnoreUnfixed && a.FixedVersion+a.Upgrade == "" && !a.Malware {
 		return true
 	}
-	a := f.Advisory
-	return a != nil && (p.IgnoreUnfixed && a.FixedVersion+a.Upgrade == "" && !a.Malware ||
-		slices.ContainsFunc(a.Aliases, func(alias string) bool { return p.Ignores(f.Plugin+":"+alias, within) }))
+	return slices.ContainsFunc(p.Ignore, func(ig Ignore) bool { return ig.Matches(f, within) })
 }
 
-// Ignores reports whether a finding is accepted. within says whether its
-// artifact, or a container around it, has a digest.
-func (p *Policy) Ignores(id string, within func(digest string) bool) bool {
-	return slices.ContainsFunc(p.Ignore, func(ignore Ignore) bool {
-		return ignore.ID == id && (ignore.Digest == "" || within(ignore.Digest))
-	})
+// Blocks reports whether a finding makes its artifact's verdict block.
+func (p *Policy) Blocks(f *result.Finding) bool {
+	return !f.Ignored && f.Severity.Rank() >= max(1, p.FailOn.Rank())
+}
+
+// Judge returns the verdict that an artifact has without its members.
+func (p *Policy) Judge(a *result.Artifact) result.Verdict {
+	verdict := result.Skipped
+	switch {
+	case slices.ContainsFunc(a.Problems, result.IsOpen):
+		verdict = result.Incomplete
+	case len(a.ExaminedBy)+len(a.Problems) > 0:
+		verdict = result.Pass
+	}
+	for i := range a.Findings {
+		if f := &a.Findings[i]; p.Blocks(f) {
+			return result.Block
+		} else if !f.Ignored {
+			verdict = result.Worse(verdict, result.Warn)
+		}
+	}
+	return verdict
 }

@@ -5,6 +5,7 @@ package result
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 
 	"github.com/frisk/frisk/protocol"
 )
@@ -70,6 +71,8 @@ type Finding struct {
 	Locations   []protocol.Location `json:"locations"`
 	// Ignored marks a finding that the user accepted. It leaves the verdict alone.
 	Ignored bool `json:"ignored,omitzero"`
+	// Accepted says why, if a waiver or the baseline accepted it.
+	Accepted *Acceptance `json:"accepted,omitzero"`
 	// Package and Advisory are set on a finding about a dependency.
 	Package  *protocol.Package  `json:"package,omitzero"`
 	Advisory *protocol.Advisory `json:"advisory,omitzero"`
@@ -91,6 +94,37 @@ type Problem struct {
 	Kind    Kind           `json:"kind"`
 	Cause   protocol.Cause `json:"cause,omitempty"`
 	Message string         `json:"message"`
+	// Accepted marks a problem that a waiver or the baseline accepted. It leaves the
+	// verdict alone.
+	Accepted *Acceptance `json:"accepted,omitzero"`
+}
+
+// Acceptance is why a finding or a problem does not count.
+type Acceptance struct {
+	// By is "policy" or "baseline".
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+	// Until is a waiver's last day, and Line its place in the policy file.
+	Until string `json:"until,omitempty"`
+	Line  int    `json:"line,omitzero"`
+}
+
+// What can accept a finding or a problem.
+const (
+	ByPolicy   = "policy"
+	ByBaseline = "baseline"
+)
+
+// IsOpen reports whether a problem counts.
+func IsOpen(p Problem) bool { return p.Accepted == nil }
+
+// MissingRules is the one problem that stands, on every artifact and indicator, for
+// a number of a plugin's rules that did not load.
+func MissingRules(first Problem, all int) Problem {
+	if all > 1 {
+		first.Message += fmt.Sprintf(" (and %d more; see the plugin's problems)", all-1)
+	}
+	return first
 }
 
 // NewProblem returns a problem with the usual cause of its kind.
@@ -127,6 +161,8 @@ type Plugin struct {
 	Sandboxed   bool      `json:"sandboxed"`
 	RulesLoaded int       `json:"rules_loaded"`
 	Problems    []Problem `json:"problems"`
+	// RulesDigest is that of the content of its rules.
+	RulesDigest string `json:"rules_digest,omitempty"`
 	// TreeDigest is set if the pin covers the plugin's folder.
 	TreeDigest string `json:"tree_digest,omitempty"`
 	// Reach is what its manifest lets it connect to: "any host" or each

@@ -52,6 +52,10 @@ type Summary struct {
 	Covered         map[string]int `json:"covered,omitempty"`
 	LeftOut         map[string]int `json:"left_out,omitempty"`
 	OmittedFindings int            `json:"omitted_findings,omitzero"`
+	// Excluded counts the files and members that a glob left out. They are no artifacts.
+	Excluded int `json:"excluded,omitzero"`
+	// Accepted counts the findings and problems that a waiver or the baseline accepted.
+	Accepted int `json:"accepted,omitzero"`
 }
 
 // Tally keeps a Summary, and judges the whole from it. The methods are here since
@@ -65,6 +69,16 @@ func (s *Tally) Add(tree Tree) {
 		s.OmittedFindings += tree[i].OmittedFindings
 		for _, id := range tree[i].LeftOut {
 			add(&s.LeftOut, id, 1)
+		}
+		for j := range tree[i].Findings {
+			if tree[i].Findings[j].Accepted != nil {
+				s.Accepted++
+			}
+		}
+		for _, problem := range tree[i].Problems {
+			if !IsOpen(problem) {
+				s.Accepted++
+			}
 		}
 	}
 	for len(tree) > 0 {
@@ -121,7 +135,7 @@ func (s *Tally) Count(v Verdict) {
 // Verdict judges the whole job. A problem in any plugin counts, and so does a
 // job that had files and examined none.
 func (s *Tally) Verdict(plugins []Plugin) Verdict {
-	troubled := slices.ContainsFunc(plugins, func(p Plugin) bool { return len(p.Problems) > 0 })
+	troubled := slices.ContainsFunc(plugins, func(p Plugin) bool { return slices.ContainsFunc(p.Problems, IsOpen) })
 	switch {
 	case s.Block > 0:
 		return Block

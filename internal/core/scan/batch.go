@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/frisk/frisk/internal/core/gate"
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/safetext"
@@ -30,7 +31,9 @@ type Batch struct {
 	FollowLinks bool
 	LeaveOut    string // a folder not to walk
 	Policy      *policy.Policy
-	Workers     int
+	// Review, if set, leaves files out, and judges each result again.
+	Review  *gate.Review
+	Workers int
 	// Scan is Engine.Scan, or its stand-in on another machine.
 	Scan func(context.Context, Input, *policy.Policy) result.Tree
 	// Emit gets each result, from one goroutine. Its error ends the batch.
@@ -63,15 +66,21 @@ func (b *Batch) Run(ctx context.Context) (err error) {
 			}
 		})
 	}
+	emit := func(tree result.Tree) {
+		if err == nil && tree != nil {
+			if err = b.Emit(tree); err != nil {
+				cancel()
+			}
+		}
+	}
 	for group := range started {
 		for i, t := range group {
-			if tree := <-t.done; err == nil {
-				if err = b.Emit(tree); err != nil {
-					cancel()
-				}
-			}
+			emit(b.Review.Judge(t.label, <-t.done))
 			group[i] = nil
 		}
+	}
+	for _, tree := range b.Review.Held() {
+		emit(tree)
 	}
 	return cmp.Or(err, ctx.Err())
 }

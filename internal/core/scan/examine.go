@@ -45,6 +45,7 @@ func (s *fileScan) examine(ctx context.Context, n *node) {
 	if ctx.Err() == nil {
 		x.settleDuties(obligations)
 	}
+	n.quote()
 	s.lookUpFor(ctx, n, indicators)
 }
 

@@ -2,11 +2,14 @@ package scan
 
 import (
 	"cmp"
+	"io"
 	"slices"
 	"sync"
 
 	"github.com/frisk/frisk/internal/core/result"
+	"github.com/frisk/frisk/internal/evidence"
 	"github.com/frisk/frisk/internal/safetext"
+	"github.com/frisk/frisk/protocol"
 )
 
 // What the report lists for one top-level file and its members. Verdicts are
@@ -15,6 +18,8 @@ const (
 	maxFindings = 10_000
 	// Past maxProblems, an artifact keeps one short problem of each cause.
 	maxProblems = 10_000
+	// maxQuotes is how many of one finding's lines are quoted.
+	maxQuotes = 16
 )
 
 // ledger bounds what one top-level file adds to the report, while it is scanned.
@@ -97,4 +102,25 @@ func (n *node) compare(other *node) int {
 		return cmp.Or(n.compare(other.parent), -1)
 	}
 	return cmp.Or(n.parent.compare(other.parent), n.index-other.index)
+}
+
+// quote gives n's findings their evidence. A package stands for itself.
+func (n *node) quote() {
+	var bare []*protocol.Location
+	for _, f := range n.Findings {
+		for i := range f.Locations {
+			switch l := &f.Locations[i]; {
+			case l.Evidence != "":
+				l.Evidence = safetext.Clip(l.Evidence, evidence.Most)
+			case l.Line > 0 && f.Package == nil && i < maxQuotes:
+				bare = append(bare, l)
+			}
+		}
+	}
+	if len(bare) > 0 {
+		_ = n.file.Reading(func(text *io.SectionReader) error { // the finding stands without it
+			evidence.Quote(text, bare...)
+			return nil
+		})
+	}
 }

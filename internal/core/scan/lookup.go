@@ -11,6 +11,7 @@ import (
 
 	"github.com/frisk/frisk/internal/core/manifest"
 	"github.com/frisk/frisk/internal/core/result"
+	"github.com/frisk/frisk/internal/evidence"
 	"github.com/frisk/frisk/internal/indicator"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/protocol"
@@ -186,7 +187,7 @@ func listed(asked protocol.Indicator, m result.Match, path string) result.Findin
 		Plugin: m.Plugin, ID: m.Plugin + ":" + source, Severity: protocol.SeverityHigh,
 		Title:       fmt.Sprintf("%s %s is listed by %s", asked.Type, safetext.Clip(asked.Value, 200), source),
 		Description: fmt.Sprintf("It matches the %s %s, with %s confidence.", m.IndicatorType, m.IndicatorValue, m.Confidence),
-		Locations:   []protocol.Location{{Path: path}},
+		Locations:   []protocol.Location{{Path: path, Evidence: safetext.Clip(asked.Value, evidence.Most)}},
 	}
 	if m.LastSeen != "" {
 		f.Description += " Last seen " + m.LastSeen + "."

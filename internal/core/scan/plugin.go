@@ -3,7 +3,6 @@ package scan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,7 +50,7 @@ func (e *Engine) newRunning(plugin Plugin) (p *running, err error) {
 	}
 	c := supervisor.Config{
 		Manifest: p.Manifest, Builtin: p.Builtin, RulePaths: p.RulePaths, Run: e.run, Jobs: e.config.Jobs,
-		Timeout: e.config.Timeout, StartTimeout: e.config.StartTimeout, NoSandbox: e.config.NoSandbox,
+		Timeout: e.config.Timeout, StartTimeout: e.config.StartTimeout, NoSandbox: e.config.NoSandbox, Cache: e.cache,
 	}
 	if p.Manifest.Type == manifest.Intelligence {
 		c.Jobs = 0 // look-ups wait more than they compute: one process, as full as it likes
@@ -94,7 +93,7 @@ func (p *running) state(sandboxed bool) result.Plugin {
 	info, err := p.pool.State()
 	if info != nil {
 		s.State, s.Version, s.RulesLoaded = result.Ready, info.Version, info.RulesLoaded
-		s.Notes, s.DataTime = slices.Clone(info.Notes), info.DataTime
+		s.Notes, s.DataTime, s.RulesDigest = slices.Clone(info.Notes), info.DataTime, info.RulesDigest
 		made, err := time.Parse(time.RFC3339, info.DataTime)
 		s.Stale = err == nil && p.StaleAfter > 0 && time.Since(made) > p.StaleAfter
 		for _, reason := range info.Incomplete {
@@ -145,11 +144,7 @@ func (p *running) missingRules(info *supervisor.Info) []result.Problem {
 	if len(info.Incomplete) == 0 {
 		return nil
 	}
-	message := info.Incomplete[0]
-	if more := len(info.Incomplete) - 1; more > 0 {
-		message += fmt.Sprintf(" (and %d more; see the plugin's problems)", more)
-	}
-	return []result.Problem{p.reason(protocol.CauseRules, message)}
+	return []result.Problem{result.MissingRules(p.reason(protocol.CauseRules, info.Incomplete[0]), len(info.Incomplete))}
 }
 
 // failure is problem for a call that the end of ctx may have cut short.

@@ -13,12 +13,14 @@ import (
 
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/oserr"
+	"github.com/frisk/frisk/internal/safetext"
 )
 
 // entry is one thing that a walk came upon: an Input to scan, something to list
 // as skipped, or something that could not be read.
 type entry struct {
 	Input
+	label   string // what globs see of it; "" for a stream
 	size    int64
 	skipped string // its content type
 	err     error
@@ -32,6 +34,7 @@ type walker struct {
 	leaveOut  fs.FileInfo
 	ancestors []fs.FileInfo
 	followed  map[string]bool // folders reached through a link
+	gathering bool            // the parts of an image, which are one file
 }
 
 // CheckPaths fails for a path that does not exist, before any work is done.
@@ -66,7 +69,7 @@ func (b *Batch) walk(ctx context.Context, yield func(entry)) {
 		}
 		if ctx.Err() != nil || !w.named(path) {
 			yield(entry{Input: Input{Name: path}, err: ctx.Err()})
-		} else if empty && b.Policy.Strict {
+		} else if empty && b.Policy.Strict && !w.tree.lone {
 			yield(entry{Input: Input{Name: path}, err: errors.New("the folder has no files, so nothing was scanned")})
 		}
 	}
@@ -98,8 +101,11 @@ func (w *walker) named(path string) bool {
 
 // visit takes the path to report and open, and the place beneath the named folder.
 func (w *walker) visit(path, place string, info fs.FileInfo) bool {
-	e := entry{Input: Input{Name: path, tree: w.tree, place: place}}
+	e := entry{Input: Input{Name: path, tree: w.tree, place: place}, label: w.label(path, place)}
 	switch {
+	case !w.gathering && e.label != "." && w.Review.Excludes(e.label):
+		w.Review.CountExcluded(countFiles(path, info))
+		return true
 	case info.Mode().IsRegular():
 		e.Path, e.size = path, info.Size()
 	case info.IsDir():
@@ -112,6 +118,33 @@ func (w *walker) visit(path, place string, info fs.FileInfo) bool {
 	return w.yield(e)
 }
 
+// label is a file's path below the scanned root. For one that was named by itself, that
+// root is the working folder, or else the file's own.
+func (w *walker) label(path, place string) string {
+	switch {
+	case w.Policy.AsShell: // it is about to be run, whatever it is called
+		return ""
+	case !w.tree.lone:
+		path = place
+	case !filepath.IsLocal(path):
+		path = filepath.Base(path)
+	}
+	return safetext.UTF8(filepath.Clean(path))
+}
+
+func countFiles(path string, info fs.FileInfo) (files int) {
+	if !info.IsDir() {
+		return 1
+	}
+	_ = filepath.WalkDir(path, func(_ string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() {
+			files++
+		}
+		return nil
+	})
+	return files
+}
+
 func (w *walker) folder(path, place string, info fs.FileInfo) bool {
 	same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
 	if same(w.leaveOut) || slices.ContainsFunc(w.ancestors, same) {
@@ -120,7 +153,7 @@ func (w *walker) folder(path, place string, info fs.FileInfo) bool {
 	w.ancestors = append(w.ancestors, info)
 	defer func() { w.ancestors = w.ancestors[:len(w.ancestors)-1] }()
 	entries, err := os.ReadDir(path)
-	if err != nil && !w.yield(entry{Input: Input{Name: path}, err: err}) {
+	if err != nil && !w.yield(entry{Input: Input{Name: path}, label: w.label(path, place), err: err}) {
 		return false
 	}
 	if parts, others := imageParts(path, entries); parts != nil {
@@ -135,7 +168,7 @@ func (w *walker) children(path, place string, entries []fs.DirEntry) bool {
 	for _, one := range entries {
 		child := join(path, one.Name())
 		if info, err := one.Info(); err != nil {
-			if !w.yield(entry{Input: Input{Name: child}, err: err}) {
+			if !w.yield(entry{Input: Input{Name: child}, label: w.label(child, filepath.Join(place, one.Name())), err: err}) {
 				return false
 			}
 		} else if !w.visit(child, filepath.Join(place, one.Name()), info) {
@@ -154,7 +187,7 @@ func (w *walker) link(path, place string) bool {
 	inside := filepath.IsLocal(relative)
 	switch {
 	case err != nil || !inside && !w.FollowLinks:
-		return w.yield(entry{Input: Input{Name: path}, skipped: result.TypeSymlink})
+		return w.yield(entry{Input: Input{Name: path}, label: w.label(path, place), skipped: result.TypeSymlink})
 	case info.IsDir() && (inside || w.followed[target]):
 		return true // walked under its own name
 	case info.IsDir():

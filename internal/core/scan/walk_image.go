@@ -47,6 +47,7 @@ func imageParts(folder string, entries []fs.DirEntry) (parts, others []fs.DirEnt
 func (w *walker) image(folder, place string, parts []fs.DirEntry) bool {
 	var files []entry
 	gather := *w
+	gather.gathering = true
 	gather.yield = func(e entry) bool {
 		if e.Path == "" {
 			return w.yield(e)
@@ -67,7 +68,7 @@ func (w *walker) image(folder, place string, parts []fs.DirEntry) bool {
 	const block = 512
 	var zeros [2 * block]byte
 	var pieces []io.Reader
-	whole := entry{Input: Input{Name: folder, tree: w.tree, place: place}}
+	whole := entry{Input: Input{Name: folder, tree: w.tree, place: place}, label: w.label(folder, place)}
 	for _, e := range files {
 		header := &tar.Header{Name: inside(e), Size: e.size, Mode: 0o644, Format: tar.FormatGNU}
 		content := []io.Reader{&pipe{path: e.Path}, bytes.NewReader(zeros[:-e.size&(block-1)])}

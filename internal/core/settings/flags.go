@@ -32,6 +32,9 @@ func (s *Settings) PolicyFlags(flags *pflag.FlagSet) {
 	limits := &s.policy.Limits
 	s.LookupFlag(flags)
 	flags.Var(severity(&s.policy.FailOn), "fail-on", "block at this severity or above")
+	flags.StringVar(&s.policyFile, "policy", "", "read exclusions and waivers from `FILE`")
+	flags.StringArrayVar(&s.exclude, "exclude", nil, "leave out the paths that match `GLOB`, below a scanned folder (repeatable)")
+	MarkPaths(flags, "policy")
 	flags.StringArrayVar(&s.ignore, "ignore", nil, "accept a finding, as `ID[@DIGEST]` (repeatable)")
 	flags.BoolVar(&s.policy.IgnoreUnfixed, "ignore-unfixed", false, "accept advisories that name no fixed version, except malware")
 	flags.Var(Size(&limits.FileBytes), "max-size", "largest file or member")
@@ -47,11 +50,14 @@ func (s *Settings) InputFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.policy.Strict, "strict", false, "make a file that no detector examined incomplete")
 	flags.StringVar(&s.policy.ContentType, "content-type", "", "treat each input as this `TYPE`")
 	flags.BoolVar(&s.FollowLinks, "follow-links", false, "follow links that lead out of a scanned folder")
+	flags.StringVar(&s.baseline, "baseline", "", "accept what the JSON report in `FILE` already has")
+	MarkPaths(flags, "baseline")
 }
 
 // Keys are the flags of all commands. A config file may set any of them, though
 // each reader of it has only some.
 var Keys = []string{
+	"baseline",
 	"clamd",
 	"clamd-allow-remote",
 	"clamd-folder",
@@ -59,6 +65,7 @@ var Keys = []string{
 	"config",
 	"content-type",
 	"download-attempts",
+	"exclude",
 	"fail-on",
 	"file-timeout",
 	"follow-links",
@@ -90,6 +97,7 @@ var Keys = []string{
 	"password",
 	"password-file",
 	"plugins",
+	"policy",
 	"refetch",
 	"rules",
 	"sample",

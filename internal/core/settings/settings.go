@@ -13,6 +13,7 @@ import (
 	"github.com/frisk/frisk/internal/confine/supervisor"
 	"github.com/frisk/frisk/internal/core/catalog"
 	"github.com/frisk/frisk/internal/core/config"
+	"github.com/frisk/frisk/internal/core/gate"
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/scan"
 	"github.com/frisk/frisk/internal/xdg"
@@ -37,6 +38,9 @@ type Settings struct {
 	ignore      []string
 	fileTimeout time.Duration
 
+	policyFile, baseline string
+	exclude              []string
+
 	passwords, passwordFiles []string
 }
 
@@ -54,8 +58,8 @@ func (s *Settings) LoadConfig() error {
 	return err
 }
 
-// Policy returns how to judge files.
-func (s *Settings) Policy() (*policy.Policy, error) {
+// Gate returns how to judge files. It reads the policy file afresh.
+func (s *Settings) Gate() (*gate.Gate, error) {
 	p := s.policy
 	p.Limits.TimeMS = (s.fileTimeout + time.Millisecond - 1).Milliseconds()
 	for _, text := range s.ignore {
@@ -65,7 +69,7 @@ func (s *Settings) Policy() (*policy.Policy, error) {
 		}
 		p.Ignore = append(p.Ignore, ignore)
 	}
-	return &p, nil
+	return gate.Open(gate.Config{Policy: p, PolicyFile: s.policyFile, Baseline: s.baseline, Exclude: s.exclude, Version: catalog.Version()})
 }
 
 // Engine returns an engine's config with the chosen plugins, those that are off

@@ -11,8 +11,8 @@ import (
 	"syscall"
 )
 
-// reading calls use with the file's bytes, and makes no copy for it.
-func (f *File) reading(use func(*io.SectionReader) error) (err error) {
+// Reading calls use with the file's bytes, and makes no copy for it.
+func (f *File) Reading(use func(*io.SectionReader) error) (err error) {
 	f.mu.Lock()
 	from, path := f.source, f.path
 	f.mu.Unlock()
@@ -37,7 +37,7 @@ func (f *File) HasAt(offset int64, want string) bool {
 		return false
 	}
 	got := make([]byte, len(want))
-	return f.reading(func(r *io.SectionReader) error {
+	return f.Reading(func(r *io.SectionReader) error {
 		_, err := r.ReadAt(got, offset)
 		return err
 	}) != nil || string(got) == want
@@ -48,7 +48,7 @@ func (f *File) OldSums(ctx context.Context) (md5Sum, sha1Sum string, err error) 
 	buffer := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(buffer)
 	a, b, check := md5.New(), sha1.New(), sha256.New()
-	err = f.reading(func(r *io.SectionReader) error {
+	err = f.Reading(func(r *io.SectionReader) error {
 		for all := io.MultiWriter(a, b, check); ctx.Err() == nil; {
 			if n, err := io.CopyBuffer(all, io.LimitReader(r, 16*chunkSize), buffer[:]); n == 0 || err != nil {
 				return err

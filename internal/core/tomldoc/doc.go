@@ -12,6 +12,7 @@ package tomldoc
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -82,6 +83,9 @@ func Parse(path string, data []byte) (*Doc, error) {
 	return d, nil
 }
 
+// Digest returns the SHA-256 of the file as it is saved.
+func (d *Doc) Digest() string { return fmt.Sprintf("sha256:%x", sha256.Sum256(d.saved)) }
+
 // Root returns the top-level table.
 func (d *Doc) Root() Value { return d.root }
 
@@ -118,6 +122,8 @@ func syntaxFix(cause string, line []byte) string {
 		return "keep only one"
 	case strings.Contains(cause, "escape"):
 		return "write backslashes inside 'single quotes'"
+	case bytes.HasPrefix(bytes.TrimSpace(line), []byte("until")):
+		return "write a date with the year first, such as 2027-03-01"
 	case bytes.ContainsAny(line, "“”‘’\u00a0"):
 		return "retype this line with straight quotes and plain spaces"
 	}

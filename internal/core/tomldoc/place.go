@@ -18,6 +18,13 @@ type place struct {
 	inInlineTable   bool
 	children        map[string]*place
 	childrenInOrder []string
+	items           []*place // of a list
+}
+
+// addItem appends a place to a list's.
+func (at *place) addItem(line int) *place {
+	at.items = append(at.items, &place{line: line})
+	return at.items[len(at.items)-1]
 }
 
 // locator walks a document once, from the top to the first syntax error.
@@ -36,8 +43,8 @@ func locate(text []byte) (root *place, keys int) {
 	for parser.NextExpression() {
 		if node := parser.Expression(); node.Kind == unstable.KeyValue {
 			l.pair(table, node, false)
-		} else {
-			table, _ = l.descend(root, node)
+		} else if table, _ = l.descend(root, node); node.Kind == unstable.ArrayTable {
+			table = table.addItem(l.line)
 		}
 	}
 	return root, l.keys
@@ -51,6 +58,9 @@ func (l *locator) descend(at *place, node *unstable.Node) (_ *place, last unstab
 		l.keys++
 		l.line += bytes.Count(l.text[l.offset:last.Offset], []byte("\n"))
 		l.offset = int(last.Offset)
+		if len(at.items) > 0 {
+			at = at.items[len(at.items)-1]
+		}
 		if at.children[key] == nil {
 			if at.children == nil {
 				at.children = map[string]*place{}
@@ -77,7 +87,7 @@ func (l *locator) value(at *place, node *unstable.Node) {
 		if node.Kind == unstable.InlineTable {
 			l.pair(at, children.Node(), true)
 		} else {
-			l.value(&place{}, children.Node()) // a list's tables are only counted
+			l.value(at.addItem(l.line), children.Node())
 		}
 	}
 }

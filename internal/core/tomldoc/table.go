@@ -82,7 +82,7 @@ func Closest(word string, known []string) string {
 		if len(word) > len(candidate)+allowed {
 			continue
 		}
-		if d := edlib.OSADamerauLevenshteinDistance(word, Snake(candidate)); d <= allowed && d < least {
+		if d := edlib.OSADamerauLevenshteinDistance(word, Snake(strings.ToLower(candidate))); d <= allowed && d < least {
 			best, least = candidate, d
 		}
 	}

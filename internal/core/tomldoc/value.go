@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"github.com/frisk/frisk/internal/core/units"
 	"github.com/frisk/frisk/internal/safetext"
 )
@@ -91,6 +93,9 @@ func (v Value) Items() []Value {
 	items := make([]Value, len(list))
 	for i, data := range list {
 		items[i] = Value{Key: v.Key, Name: fmt.Sprintf("%s item %d", v.Name, i+1), Data: data, doc: v.doc, at: &place{line: v.Line()}}
+		if len(v.at.items) == len(list) {
+			items[i].at = v.at.items[i]
+		}
 	}
 	return items
 }
@@ -151,6 +156,30 @@ func (v Value) Duration() time.Duration {
 	duration, err := units.ParseDuration(text)
 	v.check(err)
 	return duration
+}
+
+// dateLayouts are the spellings in which day and month cannot be confused.
+var dateLayouts = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2 January 2006", "2 Jan 2006", "2-Jan-2006", "January 2, 2006", "Jan 2, 2006"}
+
+// Day returns midnight UTC at the start of a date. A time of day is dropped.
+func (v Value) Day() time.Time {
+	var text string
+	switch data := v.Data.(type) {
+	case time.Time:
+		text = data.Format(time.DateOnly)
+	case toml.LocalDate, toml.LocalDateTime, string:
+		text = strings.TrimSpace(fmt.Sprint(data))
+	}
+	if n := len(time.DateOnly); len(text) > n && text[4] == '-' && (text[n] == 'T' || text[n] == ' ') {
+		text = text[:n]
+	}
+	for _, layout := range dateLayouts {
+		if day, err := time.Parse(layout, text); err == nil {
+			return day
+		}
+	}
+	v.want("a date with the year first, such as 2027-03-01")
+	return time.Time{}
 }
 
 // Rate returns a number of calls in a time, written as [units.ParseRate] reads it.

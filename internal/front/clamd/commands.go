@@ -222,5 +222,5 @@ func (c *conn) scan(name string, body io.Reader) (*daemon.Scanned, error) {
 		return nil, err
 	}
 	defer request.Done()
-	return request.Scan(context.Background(), name, body)
+	return request.Scan(context.Background(), name, "", body)
 }

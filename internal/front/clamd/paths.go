@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/frisk/frisk/internal/front/daemon"
+	"github.com/frisk/frisk/internal/safetext"
 )
 
 const maxFolderDepth = 256
@@ -75,6 +76,7 @@ func locate(folders []Folder, path string) (root *os.Root, relative string, err 
 type walk struct {
 	*conn
 	cmd     command
+	top     string
 	request *daemon.Request
 	root    *os.Root
 	visited map[[2]uint64]bool // folders, since links can form loops
@@ -92,7 +94,7 @@ func (c *conn) scanPath(cmd command, next func(bool)) {
 	if trimmed := strings.TrimRight(name, "/"); trimmed != "" {
 		name = trimmed
 	}
-	w := &walk{conn: c, cmd: cmd, visited: map[[2]uint64]bool{}, worst: answer{name: name}}
+	w := &walk{conn: c, cmd: cmd, top: name, visited: map[[2]uint64]bool{}, worst: answer{name: name}}
 	if err := w.run(name); err != nil {
 		w.report(c.answer(name, nil, err))
 	}
@@ -124,7 +126,7 @@ func (w *walk) run(name string) error {
 
 func (w *walk) visit(name, relative string, depth int) {
 	w.room <- struct{}{} // before anything is reported, which keeps the order
-	if w.done.Load() || w.broken.Load() {
+	if w.done.Load() || w.broken.Load() || w.request.Excludes(w.place(name)) {
 		<-w.room
 		return
 	}
@@ -147,6 +149,11 @@ func (w *walk) visit(name, relative string, depth int) {
 	for _, entry := range entries {
 		w.visit(strings.TrimSuffix(name, "/")+"/"+entry, relative+"/"+entry, depth+1)
 	}
+}
+
+// place is a file's path below the folder that the client named.
+func (w *walk) place(name string) string {
+	return safetext.UTF8(strings.TrimPrefix(name[len(w.top):], "/"))
 }
 
 // open looks first, because merely opening a device can act on it.
@@ -185,7 +192,7 @@ func (w *walk) scanFile(name string, file *os.File) {
 	body, err := wholeFile(file)
 	var scanned *daemon.Scanned
 	if err == nil {
-		scanned, err = w.request.Scan(context.Background(), name, body)
+		scanned, err = w.request.Scan(context.Background(), name, w.place(name), body)
 	}
 	w.report(w.answer(name, scanned, err))
 }

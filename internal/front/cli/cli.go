@@ -64,6 +64,9 @@ func signalContext() context.Context {
 	return ctx
 }
 
+// Root returns the command, for the writer of its manual.
+func Root() *cobra.Command { return (&app{settings: settings.New(), format: "text"}).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "frisk",
@@ -84,7 +87,7 @@ Exit status: 0 pass or warn, 1 block, 2 could not begin, 3 incomplete.`,
 	})
 	a.sharedFlags(root.PersistentFlags())
 	root.AddCommand(
-		a.scanCommand(), a.lookupCommand(), a.updateCommand(), a.doctorCommand(),
+		a.initCommand(), a.scanCommand(), a.lookupCommand(), a.updateCommand(), a.doctorCommand(),
 		a.pluginCommand(), a.serveCommand(), a.workerCommand(),
 	)
 	return root

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -56,10 +57,14 @@ func (a *app) doctor(cmd *cobra.Command) error {
 
 // wantsJSON reads --format for a command that has no findings to put in SARIF.
 func (a *app) wantsJSON(cmd *cobra.Command) (bool, error) {
-	if a.format == "sarif" {
-		return false, fmt.Errorf("SARIF describes files; for %s, use --format text or json", cmd.CommandPath())
+	return a.format == "json", a.checkPlainFormat(cmd.CommandPath())
+}
+
+func (a *app) checkPlainFormat(command string) error {
+	if a.format == "sarif" || a.format == "html" {
+		return fmt.Errorf("%s describes files; for %s, use --format text or json", strings.ToUpper(a.format), command)
 	}
-	return a.format == "json", nil
+	return nil
 }
 
 // printJSON escapes what a terminal would act on, as the scan reports do.

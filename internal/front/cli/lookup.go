@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/frisk/frisk/internal/core/manifest"
+	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
 	"github.com/frisk/frisk/internal/core/settings"
 	"github.com/frisk/frisk/internal/front/report"
@@ -36,8 +37,8 @@ func (a *app) lookupCommand() *cobra.Command {
 }
 
 func (a *app) lookup(ctx context.Context, typ string, args []string) error {
-	if a.format == "sarif" {
-		return errors.New("SARIF describes files; for lookup, use --format text or json")
+	if err := a.checkPlainFormat("lookup"); err != nil {
+		return err
 	}
 	a.settings.OnlineLookups = true // the user is asking about these very values
 	engine, err := a.settings.Open(func(p scan.Plugin) bool { return p.Manifest.Is(manifest.Intelligence) })
@@ -65,7 +66,7 @@ func (a *app) lookup(ctx context.Context, typ string, args []string) error {
 	if err := engine.LookupAll(ctx, values, typ, r.Add); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
-	verdict, err := r.Finish(engine.Plugins(ctx))
+	verdict, err := r.Finish(result.Closing{Plugins: engine.Plugins(ctx)})
 	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}

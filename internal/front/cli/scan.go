@@ -59,7 +59,7 @@ func (a *app) scan(ctx context.Context, f *scanFlags, paths []string) error {
 		}
 		paths = []string{"-"}
 	}
-	pol, err := a.settings.Policy()
+	gate, err := a.settings.Gate()
 	if err == nil {
 		err = scan.CheckPaths(paths)
 	}
@@ -69,7 +69,7 @@ func (a *app) scan(ctx context.Context, f *scanFlags, paths []string) error {
 	if err != nil {
 		return err
 	}
-	pol.Inventory = report.NeedsInventory(a.format)
+	gate.Policy.Inventory = report.NeedsInventory(a.format)
 	s, err := a.openScanner(ctx, f)
 	if err != nil {
 		return err
@@ -77,12 +77,13 @@ func (a *app) scan(ctx context.Context, f *scanFlags, paths []string) error {
 	defer s.Close()
 	batch := &scan.Batch{
 		Paths: paths, Stdin: stdin, FollowLinks: a.settings.FollowLinks, LeaveOut: s.RunRoot(),
-		Policy: pol, Workers: s.Workers(), Scan: s.Scan,
+		Policy: &gate.Policy, Workers: s.Workers(), Scan: s.Scan,
+		Review: gate.Begin(func() []result.Plugin { return s.Plugins(ctx) }),
 	}
 	if f.pass {
 		return a.passThrough(ctx, s, batch)
 	}
-	return a.runBatch(ctx, s, batch, os.Stdout)
+	return a.runBatch(ctx, batch, os.Stdout)
 }
 
 // pipedInput returns stdin if it is no terminal and has something in it.
@@ -115,7 +116,7 @@ func (a *app) openScanner(ctx context.Context, f *scanFlags) (scanner, error) {
 }
 
 // runBatch writes the batch's report to out, and sets the exit status.
-func (a *app) runBatch(ctx context.Context, s scanner, batch *scan.Batch, out *os.File) error {
+func (a *app) runBatch(ctx context.Context, batch *scan.Batch, out *os.File) error {
 	r := report.NewScan(out, a.reportOptions(out))
 	var progress *report.Progress
 	// A bar would break into a report or log that streams to the same terminal.
@@ -127,7 +128,7 @@ func (a *app) runBatch(ctx context.Context, s scanner, batch *scan.Batch, out *o
 	progress.Close()
 	verdict := result.Incomplete
 	if err == nil || errors.Is(err, ctx.Err()) {
-		verdict, err = r.Finish(s.Plugins(ctx))
+		verdict, err = r.Finish(batch.Review.Close(err == nil))
 	}
 	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)

@@ -102,7 +102,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	// From the start, since either would otherwise end the process. SIGUSR2 is clamd's.
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP, syscall.SIGUSR2)
-	policy, err := a.settings.Policy()
+	gate, err := a.settings.Gate()
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		}
 	}
 	s, err := daemon.Start(ctx, daemon.Config{
-		Open: a.engineOpener(), Policy: *policy, Queue: f.queue, ClientTimeout: f.clientTimeout, Log: log,
+		Open: a.engineOpener(), Gate: gate, Queue: f.queue, ClientTimeout: f.clientTimeout, Log: log,
 	})
 	if err != nil {
 		if ctx.Err() != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/frisk/frisk/internal/core/gate"
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
@@ -28,8 +29,8 @@ const maxRetiring = 2
 // Config sets up a Daemon.
 type Config struct {
 	// Open reads the rules and settings afresh. Calls never overlap.
-	Open   func() (*scan.Engine, error)
-	Policy policy.Policy
+	Open func() (*scan.Engine, error)
+	Gate *gate.Gate
 	// Queue is the most requests in flight: uploading, waiting or being scanned.
 	Queue int
 	// ClientTimeout is how long a client may keep the service waiting; see Pace.
@@ -40,6 +41,7 @@ type Config struct {
 // Daemon is safe for concurrent use.
 type Daemon struct {
 	Config
+	Policy policy.Policy
 	// A request has a place from its start, and a slot only once its bytes are in.
 	places, slots chan struct{}
 	reloads       chan struct{}
@@ -60,8 +62,8 @@ type generation struct {
 
 // Start returns once every plugin is warm.
 func Start(ctx context.Context, c Config) (*Daemon, error) {
-	c.Policy.Strict = true // callers see only the verdict
-	d := &Daemon{Config: c, places: make(chan struct{}, c.Queue), reloads: make(chan struct{}, 1), retiring: make(chan struct{}, maxRetiring), metrics: newMetrics()}
+	c.Gate.Policy.Strict = true // callers see only the verdict
+	d := &Daemon{Config: c, Policy: c.Gate.Policy, places: make(chan struct{}, c.Queue), reloads: make(chan struct{}, 1), retiring: make(chan struct{}, maxRetiring), metrics: newMetrics()}
 	engine, err := d.warm(ctx)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,11 @@ func (d *Daemon) Plugins() []result.Plugin {
 	d.mu.Lock()
 	engine := d.current.engine
 	d.mu.Unlock()
-	return engine.Plugins(context.Background())
+	return d.review(engine).Plugins()
+}
+
+func (d *Daemon) review(engine *scan.Engine) *gate.Review {
+	return d.Gate.Begin(func() []result.Plugin { return engine.Plugins(context.Background()) })
 }
 
 // Ready fails while a plugin is down and cannot be restarted.
@@ -153,7 +159,7 @@ func (d *Daemon) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := regressions(d.Plugins(), engine.Plugins(context.Background())); err != nil {
+	if err := regressions(d.Plugins(), d.review(engine).Plugins()); err != nil {
 		engine.Close()
 		return err
 	}
@@ -180,7 +186,7 @@ func regressions(old, fresh []result.Plugin) error {
 			errs = append(errs, fmt.Errorf("plugin %s would be off: %s", p.ID, p.Reason))
 		}
 		for _, problem := range p.Problems {
-			if !slices.Contains(was.Problems, problem) {
+			if result.IsOpen(problem) && !slices.Contains(was.Problems, problem) {
 				errs = append(errs, fmt.Errorf("plugin %s: %s", p.ID, problem.Message))
 			}
 		}

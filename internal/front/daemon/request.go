@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/frisk/frisk/internal/core/result"
@@ -74,7 +75,13 @@ func (r *Request) Done() {
 }
 
 // Plugins reports on the plugins that served this request.
-func (r *Request) Plugins() []result.Plugin { return r.engine.Plugins(context.Background()) }
+func (r *Request) Plugins() []result.Plugin { return r.daemon.review(r.engine).Plugins() }
+
+// Excludes reports whether the path below a folder that the client named is left out.
+func (r *Request) Excludes(place string) bool { return r.daemon.review(r.engine).Excludes(place) }
+
+// Closing returns the end of the request's report.
+func (r *Request) Closing() result.Closing { return r.daemon.review(r.engine).Close(false) }
 
 // Scanned is the outcome for one file.
 type Scanned struct {
@@ -87,8 +94,9 @@ type Scanned struct {
 }
 
 // Scan stages body, waits for a slot and scans. It fails, with no verdict, if
-// body did or is too large. Calls may overlap.
-func (r *Request) Scan(ctx context.Context, name string, body io.Reader) (*Scanned, error) {
+// body did or is too large. Calls may overlap. place is the file's path below a
+// folder that the client named, or "".
+func (r *Request) Scan(ctx context.Context, name, place string, body io.Reader) (*Scanned, error) {
 	d := r.daemon
 	u := &upload{ctx: ctx, body: body, room: d.Policy.Limits.FileBytes, slots: d.slots}
 	defer u.release()
@@ -96,7 +104,7 @@ func (r *Request) Scan(ctx context.Context, name string, body io.Reader) (*Scann
 	if u.failure != nil {
 		return nil, u.failure
 	}
-	scanned := r.judge(tree)
+	scanned := r.judge(d.review(r.engine).Judge(place, tree))
 	var took time.Duration
 	if !u.arrived.IsZero() {
 		took = time.Since(u.arrived)
@@ -112,11 +120,9 @@ func (r *Request) judge(tree result.Tree) *Scanned {
 	var problems []result.Problem
 	for i := range tree {
 		summary.Count(tree[i].Verdict)
-		if problems == nil && len(tree[i].Problems) > 0 {
-			problems = tree[i].Problems[:1:1]
-		}
+		problems = append(problems, tree[i].Problems...)
 		for _, f := range tree[i].Findings {
-			if !f.Ignored && tree[i].Verdict == result.Block && f.Severity.Rank() >= r.daemon.Policy.FailOn.Rank() {
+			if r.daemon.Policy.Blocks(&f) {
 				scanned.Findings = append(scanned.Findings, f)
 			}
 		}
@@ -126,6 +132,7 @@ func (r *Request) judge(tree result.Tree) *Scanned {
 		for _, p := range plugins {
 			problems = append(problems, p.Problems...)
 		}
+		problems = slices.DeleteFunc(problems, func(p result.Problem) bool { return !result.IsOpen(p) })
 		scanned.Problem = append(problems, result.Problem{Kind: result.KindPartial, Cause: protocol.CauseUnsupported, Message: "no detector examined this file"})[0]
 	}
 	return scanned

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/front/daemon"
 	"github.com/frisk/frisk/internal/front/report"
 	"github.com/frisk/frisk/internal/indicator"
@@ -86,7 +87,7 @@ func (s *server) lookup(w http.ResponseWriter, r *http.Request) error {
 		err = request.Lookup(r.Context(), values, typ, out.Add)
 	}
 	if err == nil {
-		_, err = out.Finish(request.Plugins())
+		_, err = out.Finish(result.Closing{Plugins: request.Plugins()})
 	}
 	if err != nil {
 		s.abort(r, err)

@@ -64,7 +64,7 @@ func (s *server) scan(w http.ResponseWriter, r *http.Request) error {
 		if most := s.Policy.Limits.Members; members > most {
 			return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the form's archives hold over %d members; send several requests, or raise --max-members", most)}
 		}
-		scanned, err := request.Scan(ctx, cmp.Or(name, defaultName), file)
+		scanned, err := request.Scan(ctx, cmp.Or(name, defaultName), "", file)
 		if err == nil {
 			trees, members = append(trees, scanned.Tree), members+len(scanned.Tree)-1
 		}
@@ -85,7 +85,7 @@ func (s *server) scan(w http.ResponseWriter, r *http.Request) error {
 	for _, tree := range trees {
 		_ = out.Add(tree) // Finish repeats the error
 	}
-	if _, err := out.Finish(request.Plugins()); err != nil {
+	if _, err := out.Finish(request.Closing()); err != nil {
 		s.abort(r, err)
 	}
 	return nil

@@ -142,7 +142,7 @@ func vulnerability(f *result.Finding) *cdx.Vulnerability {
 		Ratings: &[]cdx.VulnerabilityRating{{Severity: severity}}, Affects: &[]cdx.Affects{},
 	}
 	if f.Ignored {
-		v.Analysis = &cdx.VulnerabilityAnalysis{Response: &[]cdx.ImpactAnalysisResponse{cdx.IARWillNotFix}, Detail: "Accepted in frisk's ignore list."}
+		v.Analysis = &cdx.VulnerabilityAnalysis{Response: &[]cdx.ImpactAnalysisResponse{cdx.IARWillNotFix}, Detail: justification(f)}
 	}
 	a := f.Advisory
 	if a == nil {
@@ -171,13 +171,13 @@ func (b *bom) addProblem(where string, problem result.Problem) {
 }
 
 func (b *bom) finish(o outcome) error {
-	for _, p := range o.plugins {
+	for _, p := range o.Plugins {
 		for _, problem := range p.Problems {
 			b.addProblem("plugin "+p.ID, problem)
 		}
 	}
 	properties := []cdx.Property{{Name: "frisk:verdict", Value: string(o.verdict)}, {Name: "frisk:problems", Value: strconv.Itoa(b.problemCount)}}
-	for _, p := range o.plugins {
+	for _, p := range o.Plugins {
 		if len(p.Reach) > 0 {
 			properties = append(properties, cdx.Property{Name: "frisk:reach", Value: p.ID + ": " + strings.Join(p.Reach, ", ")})
 		}

@@ -30,12 +30,16 @@ func newJSONWriter(out *bufio.Writer) *jsonWriter {
 // value writes some punctuation, and then v.
 func (w *jsonWriter) value(before string, v any) {
 	w.raw(before)
+	w.encode(v, 0)
+}
+
+func (w *jsonWriter) encode(v any, skip int) {
 	if w.err != nil {
 		return
 	}
 	w.encoded.Reset()
 	if w.err = json.MarshalWrite(&w.encoded, v, w.options); w.err == nil {
-		w.err = writeVisible(w.out, w.encoded.Bytes())
+		w.err = writeVisible(w.out, w.encoded.Bytes()[skip:])
 	}
 }
 
@@ -102,15 +106,20 @@ func (l *listJSON) end(o outcome, withSummary bool) error {
 		l.raw(l.head)
 	}
 	l.raw("\n" + `],"plugins":[`)
-	for i := range o.plugins {
-		l.item(i, &o.plugins[i])
+	for i := range o.Plugins {
+		l.item(i, &o.Plugins[i])
 	}
 	l.raw("\n]")
 	if withSummary {
 		l.value(`,"summary":`, o.summary.Summary)
 	}
-	l.value(`,"verdict":`, o.verdict)
-	l.raw("}\n")
+	// The record's keys stand beside the verdict, so the opening brace is left off.
+	l.raw(",")
+	l.encode(struct {
+		result.Record
+		Verdict result.Verdict `json:"verdict"`
+	}{o.Record, o.verdict}, 1)
+	l.raw("\n")
 	return l.err
 }
 

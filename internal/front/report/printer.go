@@ -130,6 +130,12 @@ func label(st style, word string) span { return span{st, fmt.Sprintf("%-*s ", la
 func (p *printer) problem(indent int, problem result.Problem) {
 	var trace []string
 	problem.Message, trace = safetext.CutTrace(problem.Message)
+	if accepted := problem.Accepted; accepted != nil {
+		problem.Accepted = nil
+		p.line(indent, label(faint, "accepted"), span{faint, p.brief(describe(problem))})
+		p.reason(indent, accepted)
+		return
+	}
 	p.line(indent, label(magenta, "problem"), span{plain, p.brief(describe(problem))})
 	for _, line := range trace {
 		p.line(indent+labelWidth, span{faint, line})
@@ -141,7 +147,32 @@ func describe(problem result.Problem) string {
 	if problem.Cause != "" && string(problem.Cause) != string(problem.Kind) {
 		source += ": " + string(problem.Cause)
 	}
-	return fmt.Sprintf("%s (%s)", cmp.Or(problem.Message, "no reason given"), source)
+	text := fmt.Sprintf("%s (%s)", cmp.Or(problem.Message, "no reason given"), source)
+	if problem.Accepted != nil {
+		text += "; accepted: " + because(problem.Accepted)
+	}
+	return text
+}
+
+func (p *printer) reason(indent int, a *result.Acceptance) {
+	if a != nil {
+		p.line(indent+labelWidth, span{faint, p.brief("reason: " + because(a))})
+	}
+}
+
+func because(a *result.Acceptance) string {
+	if a.Until != "" {
+		return a.Reason + " (until " + a.Until + ")"
+	}
+	return a.Reason
+}
+
+// dismissal is the word for a finding that does not count.
+func dismissal(f *result.Finding) string {
+	if f.Accepted != nil {
+		return "accepted"
+	}
+	return "ignored"
 }
 
 const mostUrgent = 5

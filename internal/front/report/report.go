@@ -1,5 +1,5 @@
-// Package report writes what a scan or look-up found: as text for people, and
-// as JSON, SARIF or CycloneDX for programs. It also draws the progress bar.
+// Package report writes what a scan or look-up found: as text or HTML for people,
+// and as JSON, SARIF or CycloneDX for programs. It also draws the progress bar.
 //
 // Names and messages come from hostile files, so every format escapes whatever
 // a terminal would act on.
@@ -23,7 +23,7 @@ type Options struct {
 }
 
 // Formats lists the formats of a scan report. A look-up has the first two.
-func Formats() []string { return []string{"text", "json", "sarif", "cyclonedx"} }
+func Formats() []string { return []string{"text", "json", "sarif", "cyclonedx", "html"} }
 
 // NeedsInventory reports whether a format lists every package.
 func NeedsInventory(format string) bool { return format == "cyclonedx" }
@@ -32,7 +32,7 @@ func NeedsInventory(format string) bool { return format == "cyclonedx" }
 type outcome struct {
 	verdict result.Verdict
 	summary result.Tally
-	plugins []result.Plugin
+	result.Closing
 }
 
 // format writes one kind of report about items of type T.
@@ -57,10 +57,11 @@ func (s *stream[T]) add(item T) error {
 	return s.err
 }
 
-func (s *stream[T]) finish(plugins []result.Plugin) (result.Verdict, error) {
-	verdict := s.summary.Verdict(plugins)
+func (s *stream[T]) finish(c result.Closing) (result.Verdict, error) {
+	verdict := s.summary.Verdict(c.Plugins)
+	s.summary.Excluded = c.Excluded
 	if s.err == nil {
-		s.err = s.format.finish(outcome{verdict, s.summary, plugins})
+		s.err = s.format.finish(outcome{verdict, s.summary, c})
 	}
 	if s.err == nil {
 		s.err = s.out.Flush()
@@ -83,6 +84,8 @@ func NewScan(w io.Writer, o Options) *Scan {
 		s.format = newSARIF(s.out, o.Version)
 	case "cyclonedx":
 		s.format = newBOM(s.out, o.Version)
+	case "html":
+		s.format = newPage(s.out)
 	default:
 		s.err = fmt.Errorf("unknown format %q; use one of: %s", o.Format, strings.Join(Formats(), ", "))
 	}
@@ -98,9 +101,7 @@ func (s *Scan) Add(tree result.Tree) error {
 }
 
 // Finish ends the report. The verdict holds even when writing failed.
-func (s *Scan) Finish(plugins []result.Plugin) (result.Verdict, error) {
-	return s.stream.finish(plugins)
-}
+func (s *Scan) Finish(c result.Closing) (result.Verdict, error) { return s.stream.finish(c) }
 
 // Lookup is the report of a run of look-ups. It is not safe for concurrent use.
 type Lookup struct{ stream stream[result.Indicator] }
@@ -130,6 +131,4 @@ func (l *Lookup) Add(indicator result.Indicator) error {
 }
 
 // Finish ends the report. The verdict holds even when writing failed.
-func (l *Lookup) Finish(plugins []result.Plugin) (result.Verdict, error) {
-	return l.stream.finish(plugins)
-}
+func (l *Lookup) Finish(c result.Closing) (result.Verdict, error) { return l.stream.finish(c) }

@@ -103,7 +103,7 @@ func lookupReport(t *testing.T, o Options, values []result.Indicator, plugins []
 
 type reporter[T any] interface {
 	Add(T) error
-	Finish([]result.Plugin) (result.Verdict, error)
+	Finish(result.Closing) (result.Verdict, error)
 }
 
 func render[T any](t *testing.T, out *strings.Builder, r reporter[T], items []T, plugins []result.Plugin) (string, result.Verdict) {
@@ -116,7 +116,7 @@ func render[T any](t *testing.T, out *strings.Builder, r reporter[T], items []T,
 			t.Fatal(err)
 		}
 	}
-	verdict, err := r.Finish(plugins)
+	verdict, err := r.Finish(result.Closing{Plugins: plugins})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -227,7 +227,7 @@ func TestWriteErrorsKeepTheVerdict(t *testing.T) {
 	for _, format := range Formats() {
 		r := NewScan(brokenPipe{}, Options{Format: format})
 		_ = r.Add(result.Tree{file("a", result.Block)})
-		if verdict, err := r.Finish(nil); verdict != result.Block || !errors.Is(err, io.ErrClosedPipe) {
+		if verdict, err := r.Finish(result.Closing{}); verdict != result.Block || !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%s: got %s, %v", format, verdict, err)
 		}
 	}
@@ -242,8 +242,8 @@ func TestWriteErrorsKeepTheVerdict(t *testing.T) {
 
 func TestWrongFormats(t *testing.T) {
 	var out bytes.Buffer
-	_, scanErr := NewScan(&out, Options{Format: "xml"}).Finish(nil)
-	_, lookupErr := NewLookup(&out, Options{Format: "sarif"}).Finish(nil)
+	_, scanErr := NewScan(&out, Options{Format: "xml"}).Finish(result.Closing{})
+	_, lookupErr := NewLookup(&out, Options{Format: "sarif"}).Finish(result.Closing{})
 	contains(t, fmt.Sprint(scanErr, lookupErr), `"xml"; use one of: text, json, sarif`, "use text or json")
 	if out.Len() > 0 {
 		t.Errorf("wrote %q", &out)
@@ -276,7 +276,7 @@ func BenchmarkScan(b *testing.B) {
 					return r
 				}
 				for b.Loop() {
-					if _, err := fill().Finish(nil); err != nil {
+					if _, err := fill().Finish(result.Closing{}); err != nil {
 						b.Fatal(err)
 					}
 				}

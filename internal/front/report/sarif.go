@@ -51,7 +51,7 @@ func (s *sarif) add(tree result.Tree) error {
 		}
 		for _, problem := range a.Problems {
 			if s.problems++; s.problems <= maxNotifications {
-				n := notification("warning", "%s was not fully examined: %s", a.Path, describe(problem))
+				n := notification(problemLevel(problem), "%s was not fully examined: %s", a.Path, describe(problem))
 				n.Locations = location(file.uri, 0)
 				s.notifications = append(s.notifications, n)
 			}
@@ -95,7 +95,7 @@ func (s *sarif) finish(o outcome) error {
 	}
 	s.value("\n"+`],"tool":{"driver":`, driver)
 	s.value("},\n"+`"invocations":[`, s.invocation(o))
-	s.value("],\n"+`"properties":`, map[string]any{"verdict": o.verdict, "summary": o.summary, "plugins": o.plugins})
+	s.value("],\n"+`"properties":`, map[string]any{"verdict": o.verdict, "summary": o.summary, "plugins": o.Plugins, "record": o.Record})
 	s.raw("}]}\n")
 	return s.err
 }
@@ -108,9 +108,9 @@ func (s *sarif) invocation(o outcome) sarifInvocation {
 	if failed {
 		notes = append(notes, notification("error", "%s", nothingExamined))
 	}
-	for _, p := range o.plugins {
+	for _, p := range o.Plugins {
 		for _, problem := range p.Problems {
-			notes = append(notes, notification("warning", "Plugin %s had a problem: %s", p.ID, describe(problem)))
+			notes = append(notes, notification(problemLevel(problem), "Plugin %s had a problem: %s", p.ID, describe(problem)))
 		}
 		if p.State == result.Off {
 			notes = append(notes, notification("note", "Plugin %s is off: %s", p.ID, p.Reason))
@@ -125,6 +125,9 @@ func (s *sarif) invocation(o outcome) sarifInvocation {
 			notes = append(notes, notification("warning", "Plugin %s has stale data, %s old.", p.ID, Age(p.DataTime, time.Now())))
 		}
 	}
+	for _, note := range o.Notes {
+		notes = append(notes, notification("note", "%s", note))
+	}
 	if over := s.found - maxResults; over > 0 {
 		notes = append(notes, notification("warning", "Left out %s, the mildest; --format json has all.", count(over, "finding")))
 	}
@@ -136,4 +139,11 @@ func (s *sarif) invocation(o outcome) sarifInvocation {
 
 func notification(level, format string, args ...any) sarifNotification {
 	return sarifNotification{Level: level, Message: message(fmt.Sprintf(format, args...))}
+}
+
+func problemLevel(p result.Problem) string {
+	if result.IsOpen(p) {
+		return "warning"
+	}
+	return "note"
 }

@@ -120,18 +120,25 @@ func (al *alert) result() *sarifResult {
 	}
 	if f.Ignored {
 		text = "Ignored: " + text
-		r.Suppressions = []sarifSuppression{{Kind: "external", Status: "accepted", Justification: "Accepted in frisk's ignore list."}}
+		r.Suppressions = []sarifSuppression{{Kind: "external", Status: "accepted", Justification: justification(f)}}
 	}
 	if text += "."; f.Description != f.Title {
 		text = join(" ", text, f.Description)
 	}
 	r.Message = message(text)
-	r.PartialFingerprints.PrimaryLocationLineHash = al.fingerprint
+	r.PartialFingerprints.Own = al.fingerprint
 	r.Properties.Plugin, r.Properties.Severity = f.Plugin, string(f.Severity)
 	r.Properties.Path, r.Properties.Digest = al.path, al.digest
 	r.Properties.Package, r.Properties.Advisory = f.Package, f.Advisory
 	r.Properties.Layer, r.Properties.Superseded = al.layer, al.superseded
 	return r
+}
+
+func justification(f *result.Finding) string {
+	if f.Accepted == nil {
+		return "Accepted in frisk's ignore list."
+	}
+	return safetext.Line(safetext.Clip("Accepted: "+because(f.Accepted), maxText))
 }
 
 // link returns the advisory's page, if that is a valid web address. Other programs

@@ -109,7 +109,7 @@ func TestFingerprintsDifferAndOutliveEdits(t *testing.T) {
 		}
 		trees[0][0].Digest = fmt.Sprint("sha256:", shift)
 		for _, r := range at(sarifRun(t, trees, nil), "results").([]any) {
-			all = append(all, at(r, "partialFingerprints", "primaryLocationLineHash").(string))
+			all = append(all, at(r, "partialFingerprints", "friskFinding/v1").(string))
 		}
 		return slices.Compact(slices.Sorted(slices.Values(all)))
 	}

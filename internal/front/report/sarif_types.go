@@ -40,7 +40,8 @@ type sarifResult struct {
 	Message             sarifText       `json:"message"`
 	Locations           []sarifLocation `json:"locations"`
 	PartialFingerprints struct {
-		PrimaryLocationLineHash string `json:"primaryLocationLineHash"`
+		// GitHub works out its own key, primaryLocationLineHash, and warns where one differs.
+		Own string `json:"friskFinding/v1"`
 	} `json:"partialFingerprints"`
 	Suppressions []sarifSuppression `json:"suppressions"`
 	Properties   struct {

@@ -54,7 +54,7 @@ func (t *lookupText) finish(o outcome) error {
 	for _, name := range t.unmatched {
 		t.line(0, span{green, "no match"}, span{plain, "  "}, span{plain, name})
 	}
-	t.engines(o.plugins)
+	t.engines(o.Plugins)
 	t.verdict(o, join(": ", count(o.summary.Artifacts, "value"), join(", ",
 		tally(len(t.matched), "listed"), tally(len(t.troubled), "incomplete"), tally(len(t.unmatched), "not listed"))))
 	return t.err

@@ -81,7 +81,7 @@ func (t *scanText) flaws(indent int, findings []*result.Finding) {
 	flaws, p := distinct(findings), findings[0].Package
 	open := slices.DeleteFunc(slices.Clone(flaws), func(f *result.Finding) bool { return f.Ignored })
 	where := join(" at ", " ("+p.Ecosystem+")", places(findings[0].Locations))
-	t.line(indent, span{bold, t.brief(join(" ", p.Name, p.Version))}, span{faint, t.brief(where)}, span{plain, ": " + t.brief(advice(open, len(flaws)-len(open)))})
+	t.line(indent, span{bold, t.brief(join(" ", p.Name, p.Version))}, span{faint, t.brief(where)}, span{plain, ": " + t.brief(advice(open, flaws))})
 	for i, f := range flaws {
 		if i == mostFlaws && len(flaws) > mostFlaws+1 && !t.verbose {
 			t.line(indent+2+labelWidth, span{faint, "and " + tallyRatings(flaws[i:]) + "; --verbose lists them"})
@@ -91,9 +91,9 @@ func (t *scanText) flaws(indent int, findings []*result.Finding) {
 	}
 }
 
-func advice(open []*result.Finding, ignored int) string {
+func advice(open, all []*result.Finding) string {
 	if len(open) == 0 {
-		return count(ignored, "flaw") + " ignored"
+		return count(len(all), "flaw") + " " + dismissal(all[0])
 	}
 	upgrade, cleared, unfixed := "", 0, 0
 	for _, f := range open {
@@ -137,9 +137,10 @@ func (t *scanText) flaw(indent int, f *result.Finding) {
 	}
 	severity, text := t.severity(rating(f)), span{plain, t.brief(join("; ", summary, fix))}
 	if f.Ignored {
-		severity, text = label(faint, "ignored"), span{faint, fmt.Sprintf("%s (%s)", text.text, t.brief(string(rating(f))))}
+		severity, text = label(faint, dismissal(f)), span{faint, fmt.Sprintf("%s (%s)", text.text, t.brief(string(rating(f))))}
 	}
 	t.line(indent, severity, text, span{faint, "  " + t.brief(id)})
+	t.reason(indent, f.Accepted)
 	if t.verbose {
 		t.line(indent+labelWidth, span{faint, join(" ", f.Description, a.URL)})
 	}
@@ -160,7 +161,7 @@ func tallyRatings(findings []*result.Finding) string {
 	for _, f := range findings {
 		word := string(rating(f))
 		if f.Ignored {
-			word = "ignored"
+			word = dismissal(f)
 		}
 		if counts[word]++; counts[word] == 1 {
 			words = append(words, word)

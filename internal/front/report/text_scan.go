@@ -52,11 +52,12 @@ func (t *scanText) take(list result.Tree) (n *node, rest result.Tree) {
 	if a.Verdict == result.Skipped {
 		t.skipped[a.ContentType]++
 	}
+	a = t.withoutKnown(a)
 	t.shared.add(a.Path, a.Problems)
 	worst := 0
 	for i := range a.Findings {
 		worst = max(worst, result.Urgency(&a.Findings[i]))
-		if a.Findings[i].Ignored {
+		if a.Findings[i].Ignored && a.Findings[i].Accepted == nil {
 			t.ignored++
 		}
 	}
@@ -74,6 +75,18 @@ func (t *scanText) take(list result.Tree) (n *node, rest result.Tree) {
 	n = &node{Artifact: *a, members: members, urgency: worst}
 	n.Metadata, n.Packages = nil, nil
 	return n, rest
+}
+
+// withoutKnown drops what the baseline accepted, so that the report shows what has changed.
+func (t *scanText) withoutKnown(a *result.Artifact) *result.Artifact {
+	if len(a.Findings)+len(a.Problems) == 0 || t.verbose {
+		return a
+	}
+	drop := func(by *result.Acceptance) bool { return by != nil && by.By == result.ByBaseline }
+	a = new(*a)
+	a.Findings = slices.DeleteFunc(slices.Clone(a.Findings), func(f result.Finding) bool { return drop(f.Accepted) })
+	a.Problems = slices.DeleteFunc(slices.Clone(a.Problems), func(p result.Problem) bool { return drop(p.Accepted) })
+	return a
 }
 
 // arrange sorts nodes worst first, and drops those that the shared problems
@@ -103,7 +116,7 @@ func (t *scanText) finish(o outcome) error {
 	}
 	t.trees(roots[milder:])
 	t.listHooks()
-	t.engines(o.plugins)
+	t.engines(o.Plugins)
 	t.summary(o)
 	return t.err
 }
@@ -180,14 +193,29 @@ func (t *scanText) finding(indent int, f *result.Finding) {
 	}
 	source = join(" at ", source, places(f.Locations))
 	if f.Ignored {
-		t.line(indent, label(faint, "ignored"), span{faint, fmt.Sprintf("%s (%s)", title, t.brief(string(f.Severity)))})
+		t.line(indent, label(faint, dismissal(f)), span{faint, fmt.Sprintf("%s (%s)", title, t.brief(string(f.Severity)))})
 	} else {
 		t.line(indent, t.severity(f.Severity), span{plain, title})
 	}
 	t.line(indent+labelWidth, span{faint, source})
+	for i, quote := range quotes(f) {
+		if i < examples && !f.Ignored || t.verbose {
+			t.line(indent+labelWidth, span{faint, "> "}, span{bold, quote})
+		}
+	}
+	t.reason(indent, f.Accepted)
 	if f.Description != "" && f.Description != f.Title && (t.verbose || !f.Ignored) {
 		t.line(indent+labelWidth, span{plain, t.brief(f.Description)})
 	}
+}
+
+func quotes(f *result.Finding) (all []string) {
+	for _, l := range f.Locations {
+		if l.Evidence != "" && !slices.Contains(all, l.Evidence) && !strings.Contains(f.Title, l.Evidence) {
+			all = append(all, l.Evidence)
+		}
+	}
+	return all
 }
 
 func (t *scanText) severity(s protocol.Severity) span {

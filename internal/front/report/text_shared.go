@@ -57,7 +57,11 @@ func (s *sharedProblems) print(p *printer, noun string) {
 			continue
 		}
 		p.gap()
-		p.line(0, verdictSpan(result.Incomplete), span{plain, "  "}, span{bold, count(group.count, noun) + " with the same problem"})
+		verdict := verdictSpan(result.Incomplete)
+		if !result.IsOpen(group.problem) {
+			verdict = span{faint, "ACCEPTED"}
+		}
+		p.line(0, verdict, span{plain, "  "}, span{bold, count(group.count, noun) + " with the same problem"})
 		p.problem(2, group.problem)
 		for _, name := range group.names {
 			p.line(2+labelWidth, span{plain, name})

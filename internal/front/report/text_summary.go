@@ -2,95 +2,55 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/frisk/frisk/internal/core/result"
 )
 
-// engines says what stood behind the verdict, and what did not.
-func (p *printer) engines(plugins []result.Plugin) {
-	var unused, exposed []string
-	var shown []result.Plugin
-	width := 0
-	for _, plugin := range plugins {
-		if plugin.State == result.Unused && len(plugin.Problems)+len(plugin.Notes)+len(plugin.Reach) == 0 {
-			unused = append(unused, plugin.ID)
-			continue
-		}
-		if plugin.State == result.Ready && !plugin.Sandboxed {
-			exposed = append(exposed, plugin.ID)
-		}
-		shown = append(shown, plugin)
-		width = max(width, len(plugin.ID))
+func (t *scanText) summary(o outcome) {
+	t.skips()
+	t.coverage(&o.summary.Summary)
+	for _, note := range o.Notes {
+		t.line(0, span{yellow, "Note"}, span{plain, "  " + t.brief(note)})
 	}
-	p.gap()
-	if len(plugins) > 0 {
-		p.line(0, span{bold, "Engines"})
-	}
-	for _, plugin := range shown {
-		p.engine(plugin, width+2)
-	}
-	if len(unused) > 0 {
-		p.line(2, span{faint, "not needed: " + strings.Join(unused, ", ")})
-	}
-	if len(exposed) > 0 {
-		p.line(2, span{red, "ran without the sandbox: " + strings.Join(exposed, ", ")})
-	}
-	p.gap()
+	t.waivers(o)
+	t.verdict(o, t.counts(o))
 }
 
-func (p *printer) engine(plugin result.Plugin, width int) {
-	age := Age(plugin.DataTime, time.Now())
-	state := span{faint, "not needed"}
-	switch plugin.State {
-	case result.Ready:
-		var rules, data string
-		if plugin.RulesLoaded > 0 {
-			rules = count(plugin.RulesLoaded, "rule")
-		}
-		if age != "" {
-			data = "data " + age + " old"
-		}
-		state = span{plain, cmp.Or(join(", ", p.brief(plugin.Version), rules, data), "ready")}
-	case result.Off:
-		state = span{yellow, "off"}
-	case result.Failed:
-		state = span{red, "failed"}
-	}
-	var reason span
-	if plugin.Reason != "" {
-		reason.text = ": " + p.brief(plugin.Reason)
-	}
-	p.line(2, span{plain, fmt.Sprintf("%-*s", width, plugin.ID)}, state, reason)
-	indent := 2 + width
-	if len(plugin.Reach) > 0 {
-		p.line(indent, label(yellow, "reaches"), span{plain, strings.Join(plugin.Reach, ", ")})
-	}
-	if plugin.Stale {
-		p.line(indent, label(yellow, "warning"), span{plain, "stale data misses new threats; update it (see frisk update)"})
-	}
-	// A rule set with hundreds of broken files must not push the verdict off screen.
+// waivers come last but for the verdict, where they are easy to copy.
+func (t *scanText) waivers(o outcome) {
 	const most = 5
-	for i, problem := range plugin.Problems {
-		if i == most && !p.verbose {
-			p.line(indent+labelWidth, span{faint, "and " + number(len(plugin.Problems)-most) + " more; --verbose lists them"})
+	if len(o.Waivers) == 0 {
+		return
+	}
+	t.gap()
+	t.line(0, span{plain, waiverIntroduction(o)})
+	for i, waiver := range o.Waivers {
+		if t.gap(); i == most && !t.verbose {
+			t.line(0, span{faint, "# and more; --verbose lists them, and --baseline accepts all that an earlier report has"})
 			break
 		}
-		p.problem(indent, problem)
+		for _, line := range waiver {
+			t.line(0, span{plain, line})
+		}
 	}
-	for _, note := range plugin.Notes {
-		p.line(indent, label(faint, "note"), span{plain, p.brief(note)})
+	if o.MoreWaivers && t.verbose {
+		t.line(0, span{faint, "# and more; --baseline accepts all that an earlier report has"})
 	}
+	t.gap()
 }
 
-func (t *scanText) summary(o outcome) {
+func waiverIntroduction(o outcome) string {
+	if o.Policy != nil {
+		return "If you have checked it and it is safe, add this to " + o.Policy.Path + ":"
+	}
+	return "If you have checked it and it is safe, put this in a file and name that with --policy:"
+}
+
+func (t *scanText) counts(o outcome) string {
 	s := o.summary
-	t.skips()
-	t.coverage(&s.Summary)
 	files := count(s.Artifacts, "file")
 	if t.members > 0 {
 		files += " (" + number(t.members) + " unpacked)"
@@ -101,14 +61,17 @@ func (t *scanText) summary(o outcome) {
 	if t.ignored > 0 {
 		line += "; " + count(t.ignored, "finding") + " ignored"
 	}
-	t.verdict(o, line)
+	if o.Baseline != nil {
+		return join("; ", line, tally(s.Excluded, "excluded"), tally(s.Accepted, "accepted or in the baseline"))
+	}
+	return join("; ", line, tally(s.Excluded, "excluded"), tally(s.Accepted, "accepted"))
 }
 
 // verdict is the last line, which also gives any cause that no file shows.
 func (p *printer) verdict(o outcome, counts string) {
 	var troubled []string
-	for _, plugin := range o.plugins {
-		if len(plugin.Problems) > 0 {
+	for _, plugin := range o.Plugins {
+		if slices.ContainsFunc(plugin.Problems, result.IsOpen) {
 			troubled = append(troubled, plugin.ID)
 		}
 	}
@@ -137,11 +100,10 @@ func (t *scanText) skips() {
 	if n := t.skipped[result.TypeSpecial]; n > 0 {
 		t.line(0, span{plain, "Skipped " + count(n, "special file") + " (FIFO, socket or device)."})
 	}
-	delete(t.skipped, result.TypeSymlink)
-	delete(t.skipped, result.TypeSpecial)
 	types := slices.SortedFunc(maps.Keys(t.skipped), func(a, b string) int {
 		return cmp.Or(t.skipped[b]-t.skipped[a], cmp.Compare(a, b))
 	})
+	types = slices.DeleteFunc(types, func(t string) bool { return t == result.TypeSymlink || t == result.TypeSpecial })
 	var named []string
 	total := 0
 	for i, contentType := range types {

@@ -167,8 +167,7 @@ INCOMPLETE  what?
 
 no match  192.0.2.1
 
-Engines
-  feeds  12 rules
+Engines  feeds (12 rules)
 
 BLOCK  3 values: 1 listed, 1 incomplete, 1 not listed
 `

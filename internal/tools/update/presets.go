@@ -8,6 +8,8 @@ import (
 // Preset is a well-known source, as its publisher documents it.
 type Preset struct {
 	Name, Plugin, About string
+	// Ecosystem is OSV's name, for a source of advisories.
+	Ecosystem string
 
 	url           string // keyMark stands where the key goes
 	redirectHosts []string
@@ -53,7 +55,8 @@ func Presets() []Preset {
 	for _, ecosystem := range osvEcosystems {
 		presets = append(presets, Preset{
 			Name: "osv-" + strings.NewReplacer(" ", "-", ".", "-").Replace(strings.ToLower(ecosystem)), Plugin: "package", About: "advisories for " + ecosystem,
-			url: "https://osv-vulnerabilities.storage.googleapis.com/" + url.PathEscape(ecosystem) + "/all.zip",
+			Ecosystem: ecosystem,
+			url:       "https://osv-vulnerabilities.storage.googleapis.com/" + url.PathEscape(ecosystem) + "/all.zip",
 		})
 	}
 	return presets

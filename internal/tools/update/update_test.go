@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/frisk/frisk/internal/boxed/rulefiles"
 	"github.com/frisk/frisk/internal/core/config"
+	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 func TestPresetsResolveAndAreDocumented(t *testing.T) {

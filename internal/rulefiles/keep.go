@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -54,6 +55,34 @@ func Kept(name string) (content []byte, ok bool) {
 	}
 	content, err := Map(protocol.File{Name: name, Path: filepath.Join(dir, name)})
 	return content, err == nil
+}
+
+// digestRoom holds a Digest, and leaves what follows it aligned.
+const digestRoom = 128
+
+// Index maps what write builds from files, or what it built at an earlier start. It
+// sets the result's RulesDigest and Keep.
+func Index(name string, files []File, result *protocol.InitResult, write func(io.Writer) error) ([]byte, error) {
+	content, ok := Kept(name)
+	if !ok {
+		digest, err := Digest(files)
+		if err != nil {
+			return nil, err
+		}
+		kept, err := Keep(name, func(w io.Writer) error {
+			fmt.Fprintf(w, "%-*s", digestRoom, digest)
+			return write(w)
+		})
+		if err == nil {
+			content, err = Map(kept)
+		}
+		if err != nil {
+			return nil, err
+		}
+		result.Keep = []protocol.File{kept}
+	}
+	result.RulesDigest = strings.TrimSpace(string(content[:digestRoom]))
+	return content[digestRoom:], nil
 }
 
 // Map checks a file made by Keep and maps its content read-only for the life

@@ -1,5 +1,6 @@
 // Package rulefiles is how the built-in plugins get at their rule data: it finds
-// the files, tells when they changed, and keeps what was compiled from them.
+// the files, tells when they changed, and keeps what was compiled from them. It parses
+// none, so the host uses it too.
 package rulefiles
 
 import (

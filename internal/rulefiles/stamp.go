@@ -1,9 +1,13 @@
 package rulefiles
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io"
+	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,4 +37,29 @@ func Stamp(salt string, files []File) (string, error) {
 	// A second write within the same tick would leave the stamp as it is.
 	time.Sleep(min(clockTick, time.Until(latest.Add(clockTick))))
 	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// Digest returns "sha256:" and a digest of the files' content alone, so that it is
+// the same wherever they lie and whenever they were copied.
+func Digest(files []File) (string, error) {
+	sums := make([][]byte, len(files))
+	for i, file := range files {
+		f, err := os.Open(file.Path)
+		if err != nil {
+			return "", err
+		}
+		sum := sha256.New()
+		_, err = io.Copy(sum, f)
+		if f.Close(); err != nil {
+			return "", err
+		}
+		sums[i] = sum.Sum(nil)
+	}
+	return Combine(sums), nil
+}
+
+// Combine is Digest for files of which the caller has the SHA-256.
+func Combine(sums [][]byte) string {
+	slices.SortFunc(sums, bytes.Compare)
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.Join(slices.CompactFunc(sums, bytes.Equal), nil)))
 }
