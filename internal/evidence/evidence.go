@@ -91,3 +91,21 @@ func (l *line) quote(offset int64) string {
 	}
 	return fmt.Sprintf("%s ... (from a line of %d bytes, %x)", quote, l.end-l.start, l.digest[:12])
 }
+
+// Contacts returns a location that lists the addresses which the code around a finding
+// contacts, if the finding is about the network and its own line names none. Otherwise
+// a baseline would not notice a change of server on another line.
+func Contacts(rule, line string, indicators []protocol.Indicator) []protocol.Location {
+	var all []string
+	for _, one := range indicators {
+		if strings.Contains(line, one.Value) {
+			return nil
+		}
+		all = append(all, one.Value)
+	}
+	if all == nil || !slices.ContainsFunc([]string{"run-", "-download", "send-", "reverse-shell", "report-host"}, func(part string) bool { return strings.Contains(rule, part) }) {
+		return nil
+	}
+	slices.Sort(all)
+	return []protocol.Location{{Evidence: Line([]byte("(it contacts "+strings.Join(slices.Compact(all), ", ")+")"), 1)}}
+}

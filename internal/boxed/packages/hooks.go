@@ -250,6 +250,8 @@ func (r *hookRun) report(h hook, report analysed) {
 		if key := [4]string{f.Rule, string(f.Severity), description}; h.program == nil || !r.seen[key] || line > 0 {
 			r.seen[key] = true
 			r.add(protocol.Finding{ID: f.Rule, Severity: f.Severity, Description: description, Title: title}, line, quote)
+			added := &r.Findings[len(r.Findings)-1]
+			added.Locations = append(added.Locations, evidence.Contacts(f.Rule, quote, report.Indicators)...)
 		}
 	}
 	r.Indicators = append(r.Indicators, report.Indicators...)

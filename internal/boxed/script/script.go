@@ -2,10 +2,12 @@
 package script
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/frisk/frisk/internal/boxed/codeflow"
 	"github.com/frisk/frisk/internal/boxed/shellflow"
+	"github.com/frisk/frisk/internal/evidence"
 	"github.com/frisk/frisk/internal/filetype"
 	"github.com/frisk/frisk/plugin"
 	"github.com/frisk/frisk/protocol"
@@ -87,6 +90,7 @@ func analyze(ctx context.Context, p *protocol.AnalyzeParams) (*protocol.AnalyzeR
 		e.Typed = slices.Contains(routing.Types, filetype.TypeScript)
 		res.addCode(ctx, e)
 	}
+	res.quote(src)
 	shellflow.HandOver(&res.AnalyzeResult, res.payloads, p.Options.Limits)
 	return &res.AnalyzeResult, nil
 }
@@ -97,6 +101,18 @@ type result struct {
 	path     string
 	payloads [][]byte
 	programs []shellflow.Program
+}
+
+func (r *result) quote(src []byte) {
+	lines := make([]*protocol.Location, len(r.Findings))
+	for i := range r.Findings {
+		lines[i] = &r.Findings[i].Locations[0]
+	}
+	evidence.Quote(io.NewSectionReader(bytes.NewReader(src), 0, int64(len(src))), lines...)
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Locations = append(f.Locations, evidence.Contacts(f.ID, f.Locations[0].Evidence, r.Indicators)...)
+	}
 }
 
 func (r *result) count(what string) {

@@ -60,10 +60,15 @@ func readMetas(m *meta) map[string]string {
 
 func (s *scanner) locations(rule *ruleBody) []protocol.Location {
 	var offsets []int64
+	unlisted := 0
 	for str := rule.strings; str != nil; str = next(str) {
 		m := at[matchList](unsafe.Pointer(s.context.matches), uintptr(str.index)*unsafe.Sizeof(matchList{})).head
-		for n := 0; m != nil && n < mostLocations; m, n = m.next, n+1 {
-			offsets = append(offsets, m.base+m.offset)
+		for n := 0; m != nil; m, n = m.next, n+1 {
+			if n < mostLocations {
+				offsets = append(offsets, m.base+m.offset)
+			} else {
+				unlisted++
+			}
 		}
 		if str.flags&lastString != 0 {
 			break
@@ -74,6 +79,10 @@ func (s *scanner) locations(rule *ruleBody) []protocol.Location {
 	places := make([]protocol.Location, min(len(offsets), mostLocations))
 	for i := range places {
 		places[i].Offset = offsets[i]
+	}
+	// So that a baseline notices one more.
+	if unlisted += len(offsets) - len(places); unlisted > 0 {
+		places[len(places)-1].Evidence = fmt.Sprintf("(and %d more matches)", unlisted+1)
 	}
 	return places
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,8 @@ type baseline struct {
 	// evidence, they are known by id alone.
 	findings map[likeness][]earlier
 	byID     bool
+	excluded []string // the globs that were in force
+	file     fs.FileInfo
 	problems map[knownProblem]bool
 }
 
@@ -37,6 +40,7 @@ type earlier struct {
 
 type knownProblem struct {
 	digest, plugin string
+	neighbours     string
 	kind           result.Kind
 	cause          protocol.Cause
 }
@@ -53,6 +57,7 @@ func readBaseline(path string) (*baseline, error) {
 		Artifacts *artifacts     `json:"artifacts"`
 		Verdict   result.Verdict `json:"verdict"`
 		Time      string         `json:"time"`
+		Exclude   []string       `json:"exclude"`
 	}
 	report.Artifacts = &artifacts{baseline: b}
 	sum := sha256.New()
@@ -68,6 +73,8 @@ func readBaseline(path string) (*baseline, error) {
 	case report.Artifacts == nil || !report.Artifacts.read || report.Verdict == "":
 		return nil, errors.New("not a JSON report of a scan; " + remedy)
 	}
+	b.excluded = report.Exclude
+	b.file, _ = f.Stat()
 	b.Source = result.Source{Path: path, Digest: fmt.Sprintf("sha256:%x", sum.Sum(nil))}
 	if b.byID = report.Time == ""; b.byID {
 		all := b.findings
@@ -77,6 +84,11 @@ func readBaseline(path string) (*baseline, error) {
 		}
 	}
 	return b, nil
+}
+
+// IsBaseline reports whether a file is the baseline, whose quotes would match again.
+func (r *Review) IsBaseline(file fs.FileInfo) bool {
+	return r != nil && r.baseline != nil && os.SameFile(file, r.baseline.file)
 }
 
 // artifacts reads a report's long list one at a time.
@@ -93,6 +105,7 @@ func (list *artifacts) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 		var a struct {
 			Path     string           `json:"path"`
 			Digest   string           `json:"digest"`
+			Around   string           `json:"neighbours_digest"`
 			Findings []result.Finding `json:"findings"`
 			Problems []result.Problem `json:"problems"`
 		}
@@ -110,7 +123,7 @@ func (list *artifacts) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 		}
 		for _, p := range a.Problems {
 			if a.Digest != "" && (result.IsOpen(p) || p.Accepted.By == result.ByBaseline) {
-				list.problems[knownProblem{a.Digest, p.Plugin, p.Kind, p.Cause}] = true
+				list.problems[knownProblem{a.Digest, p.Plugin, a.Around, p.Kind, p.Cause}] = true
 			}
 		}
 	}
@@ -119,7 +132,7 @@ func (list *artifacts) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	return err
 }
 
-// likenesses has one for each line that a finding quotes.
+// likenesses has one for each of a finding's locations.
 func (b *baseline) likenesses(f *result.Finding) (all []likeness) {
 	for _, evidence := range evidenceOf(f) {
 		all = append(all, likeness{f.ID, evidence})

@@ -23,7 +23,6 @@ const (
 
 // advice is what a review gathers for its closing words.
 type advice struct {
-	// Findings come before problems, as their verdict does.
 	findings, problems [][]string
 	more               bool
 	seen               map[string]bool // findings' ids
@@ -66,33 +65,46 @@ func pair(key, value string) string {
 	return key + ` = "` + b.String() + `"`
 }
 
-// suggestFor drafts the waivers that a tree would need. They name the top-level file,
-// which covers what its engines repeat from its members.
+// suggestFor drafts the waivers that a tree would need. One for a finding names the very
+// bytes, so that the next finding there is not accepted unseen.
 func (r *Review) suggestFor(all []spot) {
-	var where string
-	if top := &all[0]; top.name != "" && top.name != "." {
-		where = pair("path", literal(top.name))
-	} else if top.Digest != "" {
-		where = pair("digest", top.Digest)
-	}
-	for _, s := range all {
-		if s.excluded || where == "" || r.advice.more {
+	for i := range all {
+		s := &all[i]
+		if s.excluded || len(s.Findings)+len(s.Problems) == 0 {
 			continue
 		}
-		for i := range s.Findings {
-			if f := &s.Findings[i]; r.Policy.Blocks(f) && f.Package != nil {
+		for j := range s.Findings {
+			switch f := &s.Findings[j]; {
+			case !r.Policy.Blocks(f) || s.echoes[f] != nil || len(r.advice.findings) == maxSuggestions && r.advice.more:
+			case f.Package != nil:
 				r.advice.suggest(&r.advice.findings, pair("finding", f.ID), pair("package", f.Package.Name))
-			} else if r.Policy.Blocks(f) {
-				r.advice.suggest(&r.advice.findings, pair("finding", f.ID), where)
+			default:
+				r.advice.suggest(&r.advice.findings, slices.Concat([]string{pair("finding", f.ID)}, s.pathKey(), []string{pair("digest", s.Digest)})...)
 			}
+		}
+		// A problem in a container is often its members' too.
+		where := all[0].pathKey()
+		if where == nil && all[0].Digest != "" {
+			where = []string{pair("digest", all[0].Digest)}
 		}
 		for _, p := range s.Problems {
 			// A plugin that fails needs mending, and no waiver.
-			if result.IsOpen(p) && (p.Cause != protocol.CauseFailure || p.Kind == result.KindRead) && r.standsForRules(p) == unrelated {
-				r.advice.suggest(&r.advice.problems, pair("cause", string(p.Cause)), where)
+			if where != nil && result.IsOpen(p) && (p.Cause != protocol.CauseFailure || p.Kind == result.KindRead) && r.standsForRules(p) == unrelated {
+				r.advice.suggest(&r.advice.problems, pair("cause", string(p.Cause)), where[0])
 			}
 		}
 	}
+}
+
+func (s *spot) pathKey() []string {
+	at := s.place()
+	if len(at) == 0 || at[0] == "." {
+		return nil
+	}
+	for i := range at {
+		at[i] = literal(at[i])
+	}
+	return []string{pair("path", strings.Join(at, "!"))}
 }
 
 // RuleWaiver returns the keys of a waiver for a plugin's rule that did not load.
@@ -125,7 +137,9 @@ func (r *Review) Close(whole bool) result.Closing {
 			}
 		}
 	}
-	c.Waivers, c.MoreWaivers = slices.Concat(r.advice.findings, r.advice.problems), r.advice.more
+	// A short report shows only the first few, and those should be of both kinds.
+	few := min(len(r.advice.findings), 3)
+	c.Waivers, c.MoreWaivers = slices.Concat(r.advice.findings[:few], r.advice.problems, r.advice.findings[few:]), r.advice.more
 	return c
 }
 

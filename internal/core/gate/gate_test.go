@@ -91,7 +91,7 @@ func TestGlobs(t *testing.T) {
 }
 
 func blocked(path string, findings ...result.Finding) result.Artifact {
-	return result.Artifact{Path: path, Depth: strings.Count(path, "!"), ExaminedBy: []string{"p"}, Verdict: result.Block, Findings: findings}
+	return result.Artifact{Path: path, Digest: "sha256:" + strings.Repeat("0", 64), Depth: strings.Count(path, "!"), ExaminedBy: []string{"p"}, Verdict: result.Block, Findings: findings}
 }
 
 func grave(id string) result.Finding {
@@ -119,6 +119,8 @@ func TestWhatAWaiverMustNotAccept(t *testing.T) {
 	flooded.OmittedFindings = 1
 	own, quoted := grave("a"), grave("a")
 	own.Locations, quoted.Locations = []protocol.Location{{Evidence: "its own line"}}, []protocol.Location{{Evidence: "the member's"}}
+	twice, once := grave("a"), grave("a")
+	twice.Locations, once.Locations = make([]protocol.Location, 2), make([]protocol.Location, 1)
 	for name, c := range map[string]struct {
 		keys string
 		tree result.Tree
@@ -127,6 +129,7 @@ func TestWhatAWaiverMustNotAccept(t *testing.T) {
 		"a bulletin with another flaw too":              {"finding = 'CVE-1'", result.Tree{blocked("x", bulletin)}},
 		"findings that are not listed":                  {"finding = 'a'", result.Tree{flooded}},
 		"a container's own finding":                     {"path = 'x!m'", result.Tree{blocked("x", own), blocked("x!m", quoted)}},
+		"a match beside the member's":                   {"path = 'x!m'", result.Tree{blocked("x", twice), blocked("x!m", once)}},
 		"a member that climbs out":                      {"path = 'x!m/**'", result.Tree{blocked("x"), blocked("x!m/../n", grave("a"))}},
 	} {
 		if got := begin(t, "[[accept]]\nreason = 'r'\n"+c.keys).Judge("x", c.tree)[0].Verdict; got != result.Block {

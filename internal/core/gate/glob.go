@@ -97,5 +97,15 @@ func (g *glob) covers(p place) bool {
 }
 
 func (g *glob) coversAll() bool {
-	return g.covers(place{"x"}) && g.covers(place{".some/other folder/file.txt"})
+	return g.covers(place{"x.y"}) && g.covers(place{"some/other folder/file.txt"})
+}
+
+// mayCover takes a path from a report, which does not say where its root ended.
+func (g *glob) mayCover(reported string) bool {
+	for at, more := place(strings.Split(reported, "!")), true; more; _, at[0], more = strings.Cut(at[0], "/") {
+		if g.covers(at) {
+			return true
+		}
+	}
+	return false
 }

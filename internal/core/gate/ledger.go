@@ -19,6 +19,7 @@ type ledger struct {
 type entry struct {
 	rank  int
 	taken bool
+	held  bool // for a finding that needs others too
 }
 
 // shelf holds the entries of one likeness: all of them, or those of one file.
@@ -27,10 +28,16 @@ type shelf struct {
 	path, name, digest string
 }
 
-func (b *baseline) newLedger() *ledger {
+func (b *baseline) newLedger(excludes []*glob) *ledger {
 	l := &ledger{baseline: b, left: map[shelf][]*entry{}}
 	for like, list := range b.findings {
 		for _, f := range list {
+			// A file that is left out now has not moved, and must make no room for a copy.
+			if slices.ContainsFunc(excludes, func(g *glob) bool { return !slices.Contains(b.excluded, g.text) && g.mayCover(f.path) }) {
+				e := &entry{rank: f.severity.Rank()}
+				l.left[shelf{likeness: like, path: f.path}] = append(l.left[shelf{likeness: like, path: f.path}], e)
+				continue
+			}
 			e := &entry{rank: f.severity.Rank()}
 			for _, s := range []shelf{{likeness: like}, {likeness: like, path: f.path}, {likeness: like, name: f.name}, {likeness: like, name: f.name, digest: f.digest}} {
 				l.left[s] = append(l.left[s], e)
@@ -55,24 +62,38 @@ func (l *ledger) find(s shelf, f *result.Finding) *entry {
 		entries = slices.Delete(entries, from, to)
 		l.left[s] = entries
 	}
-	if from == len(entries) {
-		return nil
+	for _, e := range entries[from:] {
+		if !e.held {
+			return e
+		}
 	}
-	return entries[from]
+	return nil
 }
 
-// take accepts f if the file's shelves have an entry for each of its likenesses.
+// take accepts f if the file's shelves have an entry for each of its likenesses. One that
+// is accepted already uses up only the entries of its own path.
 func (l *ledger) take(f *result.Finding, file shelf) {
+	if f.Ignored && file.path == "" {
+		return
+	}
 	var found []*entry
-	for _, file.likeness = range l.likenesses(f) {
-		if found = append(found, l.find(file, f)); f.Ignored || found[len(found)-1] == nil {
+	for _, like := range l.likenesses(f) {
+		file.likeness = like
+		e := l.find(file, f)
+		if e == nil {
+			for _, e := range found {
+				e.held = false
+			}
 			return
 		}
+		e.held, found = true, append(found, e)
 	}
 	for _, e := range found {
 		e.taken = true
 	}
-	f.Ignored, f.Accepted = true, inBaseline
+	if !f.Ignored {
+		f.Ignored, f.Accepted = true, inBaseline
+	}
 }
 
 // acceptInPlace accepts the known problems, and the findings that are where they
@@ -87,7 +108,7 @@ func (l *ledger) acceptInPlace(all []spot) (settled bool) {
 	for _, s := range all {
 		for i, p := range s.Problems {
 			// The first release gave problems no cause.
-			if result.IsOpen(p) && (l.problems[knownProblem{s.Digest, p.Plugin, p.Kind, p.Cause}] || l.problems[knownProblem{s.Digest, p.Plugin, p.Kind, ""}]) {
+			if result.IsOpen(p) && (l.problems[knownProblem{s.Digest, p.Plugin, s.NeighboursDigest, p.Kind, p.Cause}] || l.problems[knownProblem{s.Digest, p.Plugin, "", p.Kind, ""}]) {
 				s.Problems[i].Accepted = inBaseline
 			}
 		}

@@ -28,7 +28,7 @@ type Review struct {
 func (g *Gate) Begin(plugins func() []result.Plugin) *Review {
 	r := &Review{Gate: g, began: time.Now(), plugins: plugins, used: map[any]bool{}}
 	if g.baseline != nil {
-		r.known = g.baseline.newLedger()
+		r.known = g.baseline.newLedger(g.excludes)
 	}
 	return r
 }

@@ -60,6 +60,10 @@ func (s *spot) within(digest string) bool {
 	return s != nil && (s.Digest == digest || s.parent.within(digest))
 }
 
+func (s *spot) isIn(container *spot) bool {
+	return s.parent != nil && (s.parent == container || s.parent.isIn(container))
+}
+
 // findEchoes links each finding to those of its containers that only repeat it.
 // Engines that look inside containers report a match at every level.
 func findEchoes(all []spot) {
@@ -74,7 +78,7 @@ func findEchoes(all []spot) {
 		s := &all[i]
 		for j := range s.Findings {
 			f := &s.Findings[j]
-			quoted := strings.Join(evidenceOf(f), "\n")
+			quoted := strings.Join(slices.DeleteFunc(evidenceOf(f), func(quote string) bool { return quote == "" }), "\n")
 			for around := s.parent; around != nil; around = around.parent {
 				for _, evidence := range slices.Compact([]string{quoted, ""}) {
 					if same := outer[identity{around, f.ID, f.Title, f.Severity, evidence}]; same != nil {
@@ -92,7 +96,16 @@ func findEchoes(all []spot) {
 		}
 	}
 	for key, same := range outer {
-		if echoes := key.at.echoes[same[0]]; len(echoes) >= len(same) {
+		echoes, unexplained := key.at.echoes[same[0]], 0
+		for _, f := range same {
+			unexplained += max(1, len(f.Locations))
+		}
+		for i, e := range echoes {
+			if i+1 == len(echoes) || !echoes[i+1].at.isIn(e.at) { // the innermost of a nest
+				unexplained -= max(1, len(e.Locations))
+			}
+		}
+		if unexplained <= 0 {
 			for _, f := range same {
 				key.at.echoes[f] = echoes
 			}
@@ -103,16 +116,14 @@ func findEchoes(all []spot) {
 }
 
 // evidenceOf returns what tells a finding from others with its id: its package, or
-// else its quotes.
+// else each location's quote.
 func evidenceOf(f *result.Finding) (evidence []string) {
 	if f.Package != nil {
 		return []string{f.Package.Name}
 	}
 	for _, l := range f.Locations {
-		if l.Evidence != "" {
-			evidence = append(evidence, l.Evidence)
-		}
+		evidence = append(evidence, l.Evidence)
 	}
 	slices.Sort(evidence)
-	return slices.Compact(evidence)
+	return evidence
 }

@@ -36,6 +36,8 @@ type Artifact struct {
 	LeftOut []string `json:"left_out,omitempty"`
 	// OmittedFindings counts those past the limit for one top-level file.
 	OmittedFindings int `json:"omitted_findings,omitzero"`
+	// NeighboursDigest is set if it has problems, and a plugin read other files for it.
+	NeighboursDigest string `json:"neighbours_digest,omitempty"`
 	// Layer is set on a layer of a container image, and on whatever in it has findings.
 	Layer *Layer `json:"layer,omitzero"`
 	// Superseded marks what a later layer deletes or replaces.

@@ -46,6 +46,9 @@ func (s *fileScan) examine(ctx context.Context, n *node) {
 		x.settleDuties(obligations)
 	}
 	n.quote()
+	if len(n.Problems) > 0 {
+		n.NeighboursDigest = x.neighboursDigest()
+	}
 	s.lookUpFor(ctx, n, indicators)
 }
 

@@ -2,9 +2,12 @@ package scan
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/frisk/frisk/internal/confine/supervisor"
@@ -134,4 +137,21 @@ func (h *neighbourhood) release() {
 	for _, file := range h.staged {
 		file.Remove()
 	}
+}
+
+// neighboursDigest covers the other files that plugins read for the artifact.
+func (x *examination) neighboursDigest() string {
+	var digests []string
+	for i := range x.answers {
+		if r := x.answers[i].request; r != nil && r.Tree != nil {
+			for _, f := range r.Tree.Files {
+				digests = append(digests, f.Digest)
+			}
+		}
+	}
+	slices.Sort(digests)
+	if all := strings.Join(digests, ""); all != "" {
+		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(all)))
+	}
+	return ""
 }

@@ -103,7 +103,7 @@ func (w *walker) named(path string) bool {
 func (w *walker) visit(path, place string, info fs.FileInfo) bool {
 	e := entry{Input: Input{Name: path, tree: w.tree, place: place}, label: w.label(path, place)}
 	switch {
-	case !w.gathering && e.label != "." && w.Review.Excludes(e.label):
+	case !w.gathering && e.label != "." && (w.Review.Excludes(e.label) || place != "" && w.Review.IsBaseline(info)):
 		w.Review.CountExcluded(countFiles(path, info))
 		return true
 	case info.Mode().IsRegular():
@@ -127,7 +127,10 @@ func (w *walker) label(path, place string) string {
 	case !w.tree.lone:
 		path = place
 	case !filepath.IsLocal(path):
-		path = filepath.Base(path)
+		below, err := filepath.Rel(resolve("."), filepath.Join(w.tree.root, filepath.Base(path)))
+		if path = filepath.Base(path); err == nil && filepath.IsLocal(below) {
+			path = below
+		}
 	}
 	return safetext.UTF8(filepath.Clean(path))
 }

@@ -21,7 +21,7 @@ func (t *scanText) summary(o outcome) {
 
 // waivers come last but for the verdict, where they are easy to copy.
 func (t *scanText) waivers(o outcome) {
-	const most = 5
+	const most = 6
 	if len(o.Waivers) == 0 {
 		return
 	}

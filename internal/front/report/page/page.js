@@ -132,6 +132,7 @@ function grow(wanted) {
     at.files++;
     at.children.push(branches[i] = { name: steps[steps.length - 1], rank, files: 0, children: [] });
   });
+  root.files = kept.filter(Boolean).length;
   return root;
 }
 
