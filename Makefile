@@ -30,6 +30,7 @@ lint: deps
 
 chaos: deps
 	go test ./internal/core/scan -run '^TestChaos$$' -v -timeout 2h -chaos.long
+	go test ./cmd/frisk -run '^TestClusterChaos$$' -v -timeout 2h -chaos.long
 
 # Emulated, so it is slow and no part of CI. ARCH=arm64 picks one of the two.
 kernels:

@@ -53,6 +53,9 @@ type Coverage struct {
 	// self-extracting script is, so that unpacking it does not stand in for
 	// examining it.
 	Carrier bool `json:"carrier,omitzero"`
+	// ClearsMembers says that the artifact is on this plugin's own list of known good
+	// files, so that its findings in the members do not count. It needs [ExtensionRouting].
+	ClearsMembers bool `json:"clears_members,omitzero"`
 	// Links are the container's symbolic and hard links, for other plugins' Needs.
 	Links []Link `json:"links,omitempty"`
 	// Images are the container images that the Children make up.

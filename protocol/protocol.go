@@ -94,6 +94,8 @@ type InitResult struct {
 	RulesLoaded int      `json:"rules_loaded,omitzero"`
 	// DataTime is when the oldest source of rule data was made, in RFC 3339.
 	DataTime string `json:"data_time,omitempty"`
+	// DataVersion is the publisher's number for that data, if it has one.
+	DataVersion string `json:"data_version,omitempty"`
 	// RulesDigest is "sha256:" and a digest of the rules' content, the same on any
 	// machine that has the same rules. Without one, the host digests the rule paths.
 	RulesDigest string `json:"rules_digest,omitempty"`

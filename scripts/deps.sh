@@ -36,7 +36,7 @@ install_library() {
 # signatures. The tests need only the programs, so they go into .tools.
 unpack() {
 	local package=$1 program=$2
-	[ -x ".tools/bin/${program##*/}" ] && return 0
+	[ -e ".tools/bin/${program##*/}" ] && return 0
 	echo "unpacking: $package" >&2
 	update
 	mkdir -p .tools/bin .tools/debs
@@ -80,6 +80,8 @@ install clamav-testfiles yara gcc libc6-dev musl-tools python3 shellcheck curl \
 	e2fsprogs zip unzip zstd xz-utils bzip2 p7zip-full binutils cpio rpm skopeo umoci libncurses6 \
 	libarchive-tools squashfs-tools genisoimage gcab lz4 lzip ncompress qpdf wixl libgsf-bin openssl \
 	chromium chromium-driver
+# What clamd's clients below link to.
+install libmilter1.0.1 miltertest libicapapi5 libhyperscan5 libluajit-5.1-2 libsodium23 libunwind8 libglib2.0-0
 install_command node nodejs
 install_command npm npm
 install_command rustc rustc
@@ -88,6 +90,10 @@ unpack clamav usr/bin/clamscan
 unpack clamav-daemon usr/sbin/clamd
 unpack clamdscan usr/bin/clamdscan
 unpack nats-server usr/sbin/nats-server
+unpack rspamd usr/bin/rspamd
+unpack clamav-milter usr/sbin/clamav-milter
+unpack c-icap usr/bin/c-icap
+unpack libc-icap-mod-virus-scan "usr/lib/$(gcc -dumpmachine)/c_icap/virus_scan.so"
 [ "$1" = bench ] || exit 0
 
 install debootstrap

@@ -25,7 +25,7 @@ func (f *fleet) heldFiles() (verdicts []string) {
 
 func (f *fleet) awaitQueued(n uint64) {
 	js := f.jetStream()
-	faulty.Await(f.t, "the jobs to be queued", func() bool { return f.state(js, "FRISK_JOBS", ">").Msgs >= n })
+	faulty.Await(f.t, "the jobs to be queued", func() bool { return f.state(js, "FRISK_SET_JOBS", ">").Msgs >= n })
 }
 
 func TestQueueSurvivesKilledWorker(t *testing.T) {
@@ -82,9 +82,9 @@ func TestQueueDropsSecondAnswers(t *testing.T) {
 	worker.await("saw hold", 1)
 	worker.await("saw poison", 1)
 	js := f.jetStream()
-	for subject := range f.state(js, "FRISK_JOBS", ">").Subjects {
+	for subject := range f.state(js, "FRISK_SET_JOBS", ">").Subjects {
 		for sequence := range uint64(2) {
-			job, err := f.stream(js, "FRISK_JOBS").GetMsg(context.Background(), sequence+1)
+			job, err := f.stream(js, "FRISK_SET_JOBS").GetMsg(context.Background(), sequence+1)
 			faulty.Check(t, err)
 			if strings.HasSuffix(string(job.Data), "hold") {
 				_, err = js.Publish(context.Background(), subject, job.Data)
@@ -142,8 +142,10 @@ func TestQueueNoticesLostJobs(t *testing.T) {
 	f := newFleet(t, "-js")
 	f.write("a", "hold")
 	worker, scan := f.gateWorker(), f.scan("a")
-	worker.await("saw hold", 1)
-	faulty.Check(t, f.stream(f.jetStream(), "FRISK_JOBS").Purge(context.Background()))
+	for n := range 3 { // the client queues it again, but not for ever
+		worker.await("saw hold", n+1)
+		faulty.Check(t, f.stream(f.jetStream(), "FRISK_SET_JOBS").Purge(context.Background()))
+	}
 	scan.verdicts(3, "a incomplete")
 	faulty.Says(t, scan.stdout.String(), "no longer has this job")
 }
@@ -186,9 +188,9 @@ func TestQueueKilledClientsRemainsExpire(t *testing.T) {
 	f.openGate()
 	js := f.jetStream()
 	faulty.Await(t, "the worker to clear the jobs and objects", func() bool {
-		return f.state(js, "FRISK_JOBS", ">").Msgs == 0 && f.state(js, "OBJ_frisk", ">").Msgs == 0
+		return f.state(js, "FRISK_SET_JOBS", ">").Msgs == 0 && f.state(js, "OBJ_frisk", ">").Msgs == 0
 	})
-	for _, name := range []string{"FRISK_JOBS", "FRISK_RESULTS", "OBJ_frisk"} {
+	for _, name := range []string{"FRISK_JOBS", "FRISK_SET_JOBS", "FRISK_RESULTS", "OBJ_frisk"} {
 		if f.stream(js, name).CachedInfo().Config.MaxAge == 0 {
 			t.Errorf("%s never expires", name)
 		}
@@ -217,10 +219,10 @@ func TestQueueSurvivesRenumberedStreams(t *testing.T) {
 	worker.await("msg=scanned", 9)
 	js := f.jetStream()
 	faulty.Await(t, "the streams to empty", func() bool {
-		return f.state(js, "FRISK_JOBS", ">").Msgs+f.state(js, "FRISK_RESULTS", ">").Msgs == 0
+		return f.state(js, "FRISK_SET_JOBS", ">").Msgs+f.state(js, "FRISK_RESULTS", ">").Msgs == 0
 	})
 	f.server.stop(syscall.SIGTERM)
-	for _, stream := range []string{"FRISK_JOBS", "FRISK_RESULTS"} {
+	for _, stream := range []string{"FRISK_SET_JOBS", "FRISK_RESULTS"} {
 		faulty.Check(t, os.RemoveAll(filepath.Join(f.dir, "store", "jetstream", "$G", "streams", stream, "msgs")))
 	}
 	f.startServer()

@@ -158,7 +158,7 @@ func (f *fleet) state(js jetstream.JetStream, name, subjects string) jetstream.S
 func (f *fleet) awaitEmpty() {
 	f.t.Helper()
 	js := f.jetStream()
-	faulty.Await(f.t, "the jobs to go", func() bool { return f.state(js, "FRISK_JOBS", ">").Msgs == 0 })
+	faulty.Await(f.t, "the jobs to go", func() bool { return f.state(js, "FRISK_SET_JOBS", ">").Msgs == 0 })
 	faulty.Await(f.t, "the objects to go", func() bool { return f.state(js, "OBJ_frisk", ">").Msgs == 0 })
 	faulty.Await(f.t, "the server to count its storage as free", func() bool {
 		account, err := js.AccountInfo(context.Background())

@@ -42,9 +42,12 @@ func TestServeClosesIdleConnectionsToMakeRoom(t *testing.T) {
 func TestServeBoundsTheEnginesThatReloadsLeave(t *testing.T) {
 	s := newServeHome(t).serveBoth(t, "--rules", "yara=rules", "--client-timeout", "10m")
 	var uploads []net.Conn
+	form := servePart("first", serveMarked) + servePart("second", serveClean)
+	start := strings.Replace(servePost(len(form+"--B--")), "\r\n", "\r\n"+serveForm+"\r\n", 1) + form
 	for n := 1; n <= 2; n++ {
-		uploads = append(uploads, serveBegin(t, s.addresses["http"], servePost(2)+"a"))
-		s.awaitInHand(t, n)
+		// A form keeps the engine that scanned its first file.
+		uploads = append(uploads, serveBegin(t, s.addresses["http"], start))
+		s.awaitLog(t, "scanned", n)
 		s.signal(t, syscall.SIGHUP)
 		s.awaitLog(t, "reloaded", n)
 	}
@@ -55,7 +58,7 @@ func TestServeBoundsTheEnginesThatReloadsLeave(t *testing.T) {
 		t.Errorf("%d reloads with two old engines in use", n)
 	}
 	for _, upload := range uploads {
-		serveWant(t, "on an old engine", serveFinish(t, upload, "a"), `"verdict":"pass"}`)
+		serveWant(t, "on an old engine", serveFinish(t, upload, "--B--"), `"verdict":"block"}`)
 	}
 	s.awaitLog(t, "reloaded", 3)
 }

@@ -69,21 +69,23 @@ func TestServeRefusesToStart(t *testing.T) {
 }
 
 func TestServeQueue(t *testing.T) {
-	// One job means two scan slots, fewer than the stalled uploads.
-	s := newServeHome(t).serveBoth(t, "--jobs", "1", "--max-queue", "4", "--client-timeout", "10m")
-	stall := func() net.Conn { return serveBegin(t, s.addresses["http"], servePost(2)+"a") }
-	first := stall()
-	stall()
-	serveBegin(t, s.addresses["clamd"], "zINSTREAM\x00\x00\x00")
-	s.awaitInHand(t, 3)
+	s := newServeHome(t).serveBoth(t, "--jobs", "1", "--max-queue", "2", "--client-timeout", "10m", "--timeout", "10m")
+	stalled := serveBegin(t, s.addresses["http"], servePost(2)+"a")
+	stream := serveBegin(t, s.addresses["clamd"], "zINSTREAM\x00\x00\x00")
+	s.awaitInHand(t, 2)
 	serveWant(t, "beside stalled uploads", s.http(t, "POST /v1/scan", serveClean), `"verdict":"pass"}`)
-	s.awaitInHand(t, 3)
-	stall()
+
+	// Requests that wait for a scan do fill it.
+	s.signalPlugin(t, syscall.SIGSTOP)
+	serveBegin(t, s.addresses["http"], servePost(1)+"x")
+	serveBegin(t, s.addresses["clamd"], clamdStream("y"))
 	s.awaitInHand(t, 4)
 	serveWant(t, "full", s.http(t, "POST /v1/scan", serveClean), "503 ", "Retry-After: 1")
 	waiting := serveBegin(t, s.addresses["clamd"], clamdStream(serveClean))
-	serveWant(t, "stalled upload", serveFinish(t, first, "b"), `"verdict":"pass"}`)
+	s.signalPlugin(t, syscall.SIGCONT)
 	serveWant(t, "clamd client that waited", serveFinish(t, waiting, ""), "stream: OK")
+	serveWant(t, "stalled upload", serveFinish(t, stalled, "b"), `"verdict":"pass"}`)
+	serveWant(t, "stalled stream", serveFinish(t, stream, "\x00\x00"), "stream: OK")
 }
 
 func TestServeTimesOutSlowClients(t *testing.T) {
@@ -156,11 +158,11 @@ func TestServeReloads(t *testing.T) {
 	}
 	serveWant(t, "metrics", s.http(t, "GET /metrics", ""), "\nfrisk_last_reload_failed 1\n")
 
-	// A request that began before a reload ends on the engine that it began with.
+	// An upload that began before a reload gets the new rules.
 	stop.Store(true)
 	load.Wait()
 	s.awaitInHand(t, 0)
-	early := serveBegin(t, s.addresses["http"], servePost(6)+"sec")
+	early := serveBegin(t, s.addresses["http"], servePost(5)+"thi")
 	s.awaitInHand(t, 1)
 	configure("other")
 	h.write(t, "other/bad.yar", "rule mended { condition: false }")
@@ -168,7 +170,7 @@ func TestServeReloads(t *testing.T) {
 	s.awaitLog(t, "reloaded", 2)
 	expect("second", "stream: OK")
 	expect("third", "yara.third FOUND")
-	serveWant(t, "early request", serveFinish(t, early, "ond"), "yara:second")
+	serveWant(t, "early request", serveFinish(t, early, "rd"), "yara:third")
 	serveAwait(t, "old engines to be retired", func() bool {
 		runs, _ := filepath.Glob(h.path("home/.cache/frisk/run/run-*"))
 		return len(runs) == 1

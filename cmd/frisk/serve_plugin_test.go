@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,6 +32,13 @@ func (s *served) signalPlugin(t *testing.T, sig syscall.Signal) {
 	if err := syscall.Kill(children[0], sig); err != nil {
 		t.Fatal(err)
 	}
+	serveAwait(t, "every thread of the plugin to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", children[0]))
+		return sig != syscall.SIGSTOP || !slices.ContainsFunc(threads, func(path string) bool {
+			stat, _ := os.ReadFile(path)
+			return !strings.Contains(string(stat), ") T ")
+		})
+	})
 }
 
 func TestServeDoesNotBlameClientsForSlowScans(t *testing.T) {

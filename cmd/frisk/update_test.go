@@ -153,7 +153,7 @@ func TestUpdateRetries(t *testing.T) {
 func TestUpdateSetsTheAgeOfEachSource(t *testing.T) {
 	const advisory = `{"id": "TEST-%d", "modified": "2020-01-01T00:00:00Z", "affected": [{"package": {"ecosystem": "npm", "name": "demo"}, "versions": ["1.0.0"]}]}`
 	for _, c := range []struct{ plugin, first, second, command string }{
-		{"feeds", "# Last updated: 2020-01-01 00:00:00 UTC\none.example.com\n", "two.example.com\n", "lookup fine.example.com"},
+		{"feeds", "one.example.com\n", "two.example.com\n", "lookup fine.example.com"},
 		{"yara", updateRule("one"), updateGzip(updateRule("two")), "scan --only yara plain.txt"},
 		{"package", updateZip("TEST-1.json", fmt.Sprintf(advisory, 1)), fmt.Sprintf(advisory, 2), "scan --only package package.json"},
 	} {
@@ -178,6 +178,14 @@ func TestUpdateSetsTheAgeOfEachSource(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUpdateDoesNotRenewAFeedThatSaysItIsOld(t *testing.T) {
+	h := newUpdateHome(t)
+	h.configure(h.source("list", "feeds"))
+	h.serve("/list", "# Last updated: 2020-01-01 00:00:00 UTC\none.example.com\n")
+	h.run(0, "update")
+	h.run(0, "lookup fine.example.com", "stale data misses new threats; run: frisk update")
 }
 
 func TestUpdateDoesNotHideAStaleFeedOfYourOwn(t *testing.T) {

@@ -41,3 +41,6 @@ func IsUnavailable(e *protocol.Error) bool {
 
 // Passwords is the archive plugin's setting that --password adds to.
 const Passwords = "passwords"
+
+// Certificates is the clamav plugin's setting for the folder that vouches for databases.
+const Certificates = "certs"

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/oserr"
 )
@@ -61,7 +63,8 @@ func (f *finder) visit(path string, named bool, parent File) {
 		f.seen[real] = true
 		err = f.take(File{Path: path, Real: real, Info: info, Download: parent.Download, Confirmed: parent.Confirmed})
 	}
-	if err != nil {
+	// A folder that is a file system of its own has one, and only root may list it.
+	if err != nil && (named || filepath.Base(path) != "lost+found") {
 		f.problems = append(f.problems, Unreadable(f.pluginID, path, err))
 	}
 }
@@ -70,7 +73,7 @@ func (f *finder) take(file File) error {
 	if file.Info.IsDir() {
 		if marker, err := os.Stat(filepath.Join(file.Real, convention.SourceFile)); err == nil {
 			// An update may move the link at any moment, so stay in this download.
-			file.Path, file.Download, file.Confirmed = file.Real, file.Real, marker.ModTime()
+			file.Path, file.Download, file.Confirmed = file.Real, file.Real, confirmed(file.Real, marker.ModTime())
 		}
 		entries, err := os.ReadDir(file.Path)
 		for _, entry := range entries {
@@ -89,6 +92,18 @@ func (f *finder) take(file File) error {
 	}
 	f.files = append(f.files, file)
 	return probe.Close()
+}
+
+// confirmed prefers the time in a download's state file to the file's own, which a copy renews.
+func confirmed(download string, written time.Time) time.Time {
+	var state struct {
+		Confirmed time.Time `json:"confirmed"`
+	}
+	content, _ := os.ReadFile(filepath.Join(download, convention.SourceFile))
+	if json.Unmarshal(content, &state) == nil && !state.Confirmed.IsZero() && state.Confirmed.Before(written) {
+		return state.Confirmed
+	}
+	return written
 }
 
 // Unreadable explains why a rule file could not be opened. Where the sandbox

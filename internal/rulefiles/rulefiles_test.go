@@ -158,3 +158,12 @@ func TestUnavailableSurvivesTheWire(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnreadableLostAndFoundIsPassedOver(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// Root can list any folder, so a broken link stands in for one that cannot be.
+	must(t, os.Symlink("absent", "lost+found"), os.Symlink("absent", "other"))
+	if _, problems := Find("p", []string{"."}, func(string) bool { return true }); len(problems) != 1 || !strings.HasPrefix(problems[0], "other") {
+		t.Error(problems)
+	}
+}

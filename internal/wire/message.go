@@ -54,8 +54,9 @@ func DecodeReply(body []byte) (*Message, error) {
 }
 
 // encodeOptions replace bytes that are not UTF-8, which file names and engine
-// messages hold, so that one of them cannot cost a whole message.
-var encodeOptions = jsontext.AllowInvalidUTF8(true)
+// messages hold, so that one of them cannot cost a whole message. Sorted keys make
+// two reports on the same file equal.
+var encodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 
 // encode appends one frame: the given head of an object, then its last value.
 func encode(frame *bytes.Buffer, id []byte, method, key string, value any) error {

@@ -23,6 +23,9 @@ type call struct {
 	unpacked bool // each of its members gets a call of its own
 	flat     bool // the archives among its members are passed over
 
+	loading bool // so every message counts
+	probing bool // it raises an alert at once, to see whether that is suppressed
+
 	members *members // nil if the host does not want them
 
 	layers                   int
@@ -67,7 +70,7 @@ func (c *call) record(level int32, message string) {
 	}
 	// The out-of-date notice comes in a frame of asterisks.
 	message = strings.Trim(message, "* \n")
-	if level >= levelWarning && message != "" && len(*list) < mostMessages && !slices.Contains(*list, message) {
+	if level >= levelWarning && message != "" && (c.loading || len(*list) < mostMessages && !slices.Contains(*list, message)) {
 		*list = append(*list, message)
 	}
 }
@@ -89,7 +92,10 @@ var callbacks = sync.OnceValue(func() callbackSet {
 		}),
 		layer: purego.NewCallback(func(fd int32, kind *byte, number uintptr) (status uintptr) {
 			with(number, func(c *call) {
-				if c.layers++; c.layers > 1 {
+				if c.layers++; c.probing {
+					status = statusVirus
+					return
+				} else if c.layers > 1 {
 					if path := c.take(fd); path != "" && c.members != nil {
 						c.members.offer(fd, path)
 					}

@@ -7,7 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/rulefiles"
@@ -37,6 +40,10 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	if !ok && config["library"] != nil {
 		return nil, nil, errors.New("the library setting must be a path, in quotes")
 	}
+	certificates, _ := config[convention.Certificates].(string)
+	if config[convention.Certificates] != nil && !filepath.IsAbs(certificates) {
+		return nil, nil, errors.New("the certs setting must be an absolute path, in quotes")
+	}
 	// Data comes first: most machines have none, and the library is slow to open.
 	files, problems := findDatabases(config.RulePaths())
 	if len(files) == 0 {
@@ -48,6 +55,7 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 		return nil, nil, err
 	}
 	version := lib.version()
+	lib.certificates = certificates
 	stamp, err := rulefiles.Stamp(fmt.Sprint(version, lib.readsRAR), files)
 	if err != nil {
 		return nil, nil, err
@@ -60,11 +68,17 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return e, &protocol.InitResult{
+	result := &protocol.InitResult{
 		Version: version, RulesLoaded: report.signatures, DataTime: rulefiles.DataTime(files), RulesDigest: digest, CacheKey: stamp,
 		Extensions: []string{protocol.ExtensionRouting},
 		Incomplete: append(problems, report.problems...), Notes: report.notes,
-	}, nil
+	}
+	// The daily database dates the whole, whatever was added beside it or however it was copied.
+	if number := lib.number(e.handle, fieldDatabaseVersion, nil); number > 0 {
+		made := time.Unix(lib.number(e.handle, fieldDatabaseTime, nil), 0)
+		result.DataVersion, result.DataTime = strconv.FormatInt(number, 10), made.UTC().Format(time.RFC3339)
+	}
+	return e, result, nil
 }
 
 func absence(paths, problems []string) string {

@@ -2,12 +2,14 @@ package clamav
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -43,6 +45,7 @@ func newEngine(lib *library) (*engine, error) {
 	lib.onLayer(e.handle, callbacks().layer)
 	lib.onMember(e.handle, callbacks().member)
 	return e, errors.Join(
+		e.adaptTo15(),
 		lib.check("setting the temporary folder", lib.setString(e.handle, fieldTempDir, os.TempDir())),
 		// The host has a cache. This one costs an MD5 of every file, and would
 		// remember as clean a file that the engine gave up on.
@@ -51,6 +54,25 @@ func newEngine(lib *library) (*engine, error) {
 		// that runs away meets the call's deadline or the memory limit.
 		lib.check("raising the limit on matching", lib.setNumber(e.handle, fieldPCREMatches, math.MaxUint32)),
 		lib.check("raising the limit on backtracking", lib.setNumber(e.handle, fieldPCREDepth, math.MaxUint32)),
+	)
+}
+
+func (e *engine) adaptTo15() error {
+	if !e.lib.is15 {
+		return nil
+	}
+	// Every load lists the folder, and fails if it cannot. Only a database that comes with a
+	// .sign file needs what is in it, so a missing one is replaced by one with nothing.
+	folder := cmp.Or(e.lib.certificates, e.lib.text(e.handle, fieldCertificates, nil))
+	if _, err := os.ReadDir(folder); errors.Is(err, fs.ErrNotExist) && e.lib.certificates == "" {
+		folder = os.TempDir()
+	} else if err != nil {
+		return fmt.Errorf("ClamAV's certificates: %w; name their folder as certs in [plugins.clamav.config]", err)
+	}
+	return errors.Join(
+		e.lib.check("setting the certificates", e.lib.setString(e.handle, fieldCertificates, folder)),
+		// The allowance needs each scan to unpack into a folder of its own, as before 1.5.
+		e.lib.check("setting a folder for each scan", e.lib.setNumber(e.handle, fieldScanFolders, 1)),
 	)
 }
 

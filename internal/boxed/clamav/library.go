@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
-	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -37,6 +36,8 @@ type field int32
 const (
 	fieldScanSize        field = 0
 	fieldFileSize        field = 1
+	fieldDatabaseVersion field = 8
+	fieldDatabaseTime    field = 9
 	fieldTempDir         field = 13
 	fieldEmbeddedPE      field = 18
 	fieldHTMLNormalize   field = 19
@@ -47,12 +48,18 @@ const (
 	fieldPCREMatches     field = 32
 	fieldPCREDepth       field = 33
 	fieldPCREFileSize    field = 34
+	// From 1.5.
+	fieldCertificates field = 37
+	fieldScanFolders  field = 38
 )
 
 type scanOptions struct{ general, parse, heuristic, _, _ uint32 }
 
 type library struct {
 	readsRAR bool
+	is15     bool
+	// certificates is the folder that vouches for databases, from 1.5.
+	certificates string
 
 	init     func(options uint32) int32
 	version  func() string
@@ -62,6 +69,8 @@ type library struct {
 	freeEngine func(engine uintptr) int32
 	setNumber  func(engine uintptr, f field, value int64) int32
 	setString  func(engine uintptr, f field, value string) int32
+	number     func(engine uintptr, f field, status *int32) int64
+	text       func(engine uintptr, f field, status *int32) string
 	load       func(path string, engine uintptr, signatures *uint32, options uint32) int32
 	compile    func(engine uintptr) int32
 
@@ -85,6 +94,7 @@ func openLibrary(path string) (*library, error) {
 		"cl_init": &lib.init, "cl_retver": &lib.version, "cl_strerror": &lib.describe,
 		"cl_engine_new": &lib.newEngine, "cl_engine_free": &lib.freeEngine,
 		"cl_engine_set_num": &lib.setNumber, "cl_engine_set_str": &lib.setString,
+		"cl_engine_get_num": &lib.number, "cl_engine_get_str": &lib.text,
 		"cl_load": &lib.load, "cl_engine_compile": &lib.compile,
 		"cl_set_clcb_msg": &lib.onMessage, "cl_engine_set_clcb_virus_found": &lib.onAlert,
 		"cl_engine_set_clcb_pre_cache": &lib.onLayer, "cl_engine_set_clcb_meta": &lib.onMember,
@@ -96,10 +106,12 @@ func openLibrary(path string) (*library, error) {
 		}
 		purego.RegisterFunc(fn, address)
 	}
-	// The field numbers changed in 1.1, and nothing is known of 2.
-	if v := lib.version(); !strings.HasPrefix(v, "1.") || strings.HasPrefix(v, "1.0.") {
-		return nil, convention.Unavailable("libclamav %s is not supported; install libclamav12", v)
+	// The field numbers changed in 1.1, and change again in 1.6.
+	var minor int
+	if _, err := fmt.Sscanf(lib.version(), "1.%d", &minor); err != nil || minor < 1 || minor > 5 {
+		return nil, convention.Unavailable("libclamav %s is not supported; install libclamav12, of ClamAV 1.1 to 1.5", lib.version())
 	}
+	lib.is15 = minor == 5
 	lib.onMessage(callbacks().message)
 	if err := lib.check("starting libclamav", lib.init(0)); err != nil {
 		return nil, err

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -113,7 +115,7 @@ var loading sync.Mutex
 func listen(fn func() int32) (status int32, said *call) {
 	loading.Lock()
 	defer loading.Unlock()
-	said = new(call)
+	said = &call{loading: true}
 	calls.Store(uintptr(0), said)
 	defer calls.Delete(uintptr(0))
 	return fn(), said
@@ -129,6 +131,7 @@ func (e *engine) add(db database, report *loadReport) bool {
 	}
 	if status != statusClean {
 		causes := slices.DeleteFunc(said.errors, func(m string) bool { return strings.HasPrefix(m, "Can't load ") })
+		causes = causes[:min(len(causes), mostMessages)]
 		report.problems = append(report.problems, explain(append(causes, e.lib.describe(status))))
 		return false
 	}
@@ -137,14 +140,41 @@ func (e *engine) add(db database, report *loadReport) bool {
 	for _, warning := range said.warnings {
 		if mentions(warning, "skipping", "failed", "unsupported") && !mentions(warning, "duplicate databases") {
 			skipped = append(skipped, warning)
-		} else if !slices.Contains(report.notes, warning) {
+		} else if len(report.notes) < mostMessages && !slices.Contains(report.notes, warning) {
 			report.notes = append(report.notes, warning)
 		}
 	}
-	if len(skipped) > 0 {
-		report.problems = append(report.problems, explain(skipped))
+	for _, problem := range bySignature(skipped) {
+		report.problems = append(report.problems, explain([]string{problem}))
 	}
 	return true
+}
+
+var (
+	skippedSignature = regexp.MustCompile(`skipping (?:(?:NULL|unsupported) string )?YARA\.(\w+)|in signature for (\S+), skipping`)
+	skippedTotal     = regexp.MustCompile(`failed to parse or load (\d+) yara rules`)
+)
+
+// bySignature has one problem for each signature that the messages name, so that a waiver
+// can accept it, and one more for whatever they leave unexplained.
+func bySignature(messages []string) (problems []string) {
+	named := map[string]bool{}
+	var others []string
+	for _, message := range messages {
+		signature, total := skippedSignature.FindStringSubmatch(message), skippedTotal.FindStringSubmatch(message)
+		switch {
+		case signature != nil:
+			if name := signature[1] + signature[2]; !named[name] {
+				named[name], problems = true, append(problems, "signature "+name+": "+message)
+			}
+		case total == nil || total[1] != strconv.Itoa(len(named)):
+			others = append(others, message)
+		}
+	}
+	if len(others) > 0 {
+		problems = append(problems, strings.Join(others[:min(len(others), mostMessages)], "; "))
+	}
+	return problems
 }
 
 func mentions(message string, words ...string) bool {

@@ -37,7 +37,7 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 	// A host that sends no routing does not charge for an engine's unpacking.
 	if r := p.Options.Routing; r != nil && p.Options.Limits != nil {
 		c.left, c.unpacked = p.Options.Limits.Bytes, r.Unpacked
-		c.shut = c.left == 0 && slices.ContainsFunc(filetype.Obligations(r.Types), func(o filetype.Obligation) bool { return o.Duty == protocol.DutyOpen })
+		c.shut = c.left == 0 && isContainer(r.Types)
 		if !r.Unpacked {
 			c.members = &members{artifact: p.Artifact.Path, limits: p.Options.Limits}
 		}
@@ -59,7 +59,26 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 			return nil, err
 		}
 	}
-	return c.result(), nil
+	result := c.result()
+	if r := p.Options.Routing; r != nil && len(result.Findings) == 0 && c.layers > 0 && (c.layers > 1 || r.Unpacked || isContainer(r.Types)) {
+		result.ClearsMembers = e.isKnownGood(ctx, fd)
+	}
+	return result, nil
+}
+
+func isContainer(types []string) bool {
+	return slices.ContainsFunc(filetype.Obligations(types), func(o filetype.Obligation) bool { return o.Duty == protocol.DutyOpen })
+}
+
+// isKnownGood reports whether a .fp or .sfp entry lists the file, in any database. The
+// engine has no call for that, but it drops an alert that a callback raises on such a file.
+func (e *engine) isKnownGood(ctx context.Context, fd int) bool {
+	c, number := &call{ctx: ctx, probing: true}, lastCall.Add(1)
+	calls.Store(number, c)
+	defer calls.Delete(number)
+	var last *byte
+	status := e.lib.scan(int32(fd), nil, &last, nil, e.handle, &scanOptions{}, number)
+	return status == statusClean && c.layers == 1 && len(c.alerts)+len(c.errors) == 0
 }
 
 func (e *engine) scan(fd int, c *call) error {

@@ -59,7 +59,7 @@ func (b *builder) addFeed(name string, file rulefiles.File, r io.Reader) {
 		Source: cmp.Or(f.source, sourceName(file.Path)),
 		Time:   cmp.Or(f.time, file.Info.ModTime().Unix()),
 
-		Downloaded: !file.Confirmed.IsZero(),
+		Downloaded: !file.Confirmed.IsZero() && f.time == 0,
 	})
 	b.addNotes(name, f)
 }

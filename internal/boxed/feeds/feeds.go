@@ -91,7 +91,7 @@ func load(ctx context.Context, paths []string) (*index, *protocol.InitResult, er
 }
 
 // oldest returns the time of the feed that lags, so that a fresh one cannot hide
-// it. A download is as new as its last confirmation, which is not in the index.
+// it. A download is no newer than its last confirmation, which is not in the index.
 func oldest(feeds []feedInfo, files []rulefiles.File) int64 {
 	oldest := int64(math.MaxInt64)
 	for _, f := range feeds {

@@ -70,7 +70,7 @@ type summary struct {
 type feedInfo struct {
 	Source string
 	Time   int64
-	// Downloaded is set if frisk update keeps the feed fresh.
+	// Downloaded is set if frisk update keeps the feed fresh, and it has no date of its own.
 	Downloaded bool
 }
 

@@ -69,7 +69,7 @@ func (s *scanner) init(ctx context.Context, p *protocol.InitParams) (*protocol.I
 		return nil, fmt.Errorf("no advisories in %s; name an OSV all.zip or a folder of OSV JSON or YAML files%s",
 			strings.Join(paths, ", "), strings.Join(append([]string{""}, problems...), "; "))
 	}
-	result.RulesLoaded, result.DataTime = s.index.Advisories, rulefiles.DataTime(files)
+	result.RulesLoaded, result.DataTime = s.index.Advisories, s.index.DataTime(files)
 	result.Duties = []protocol.Duty{protocol.DutyDependencies}
 	result.CacheKey += " " + stamp
 	result.Incomplete, result.Notes = problems, s.notes()

@@ -313,3 +313,14 @@ func (p *Pool) Close() error {
 	p.tasks.Wait()
 	return errors.Join(errs...)
 }
+
+// Folders returns those of the run folder that the plugin needs.
+func (p *Pool) Folders() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	folders := []string{p.launcher.inbox}
+	for _, proc := range p.processes {
+		folders = append(folders, proc.scratch)
+	}
+	return folders
+}

@@ -21,6 +21,10 @@ type builtin struct {
 	// NoRules, if set, is why the plugin is off when it has no rule paths.
 	NoRules    string
 	StaleAfter time.Duration
+	// Updater is set if another program than frisk renews its data.
+	Updater string
+	// Reads are folders that its library needs.
+	Reads []string
 }
 
 const (
@@ -33,7 +37,8 @@ const (
 var builtins = []builtin{
 	{
 		ID: "clamav", Name: "ClamAV signatures", Memory: 6 * gib, Scratch: 32 * gib,
-		TakesRules: true, UsualRules: "/var/lib/clamav", StaleAfter: 7 * day,
+		TakesRules: true, UsualRules: "/var/lib/clamav", StaleAfter: 7 * day, Updater: "run: freshclam",
+		Reads:   []string{"/etc/clamav/certs", "/usr/local/etc/certs"}, // from ClamAV 1.5
 		NoRules: "no signature database; install one with: apt install clamav-freshclam, or pass --rules clamav=PATH",
 	},
 	{

@@ -104,6 +104,7 @@ func describeBuiltins(expansion int64) (plugins []scan.Plugin) {
 			Args: []string{convention.Argument, b.ID}, ExpectedDigest: buildDigest(),
 			MaxMemory: b.Memory, MaxScratch: b.Scratch,
 		}
+		m.Capabilities.AllowFilesystemRead = slices.Clone(b.Reads)
 		if b.Intelligence {
 			m.Type = manifest.Intelligence
 		}
@@ -187,6 +188,9 @@ func apply(p *scan.Plugin, settings config.Plugin) {
 	p.StaleAfter = cmp.Or(settings.StaleAfter, p.StaleAfter)
 	if library, _ := m.Config["library"].(string); p.Builtin && strings.HasPrefix(library, "/") {
 		// The folder, since the library's own dependencies usually lie beside it.
-		m.Capabilities.AllowFilesystemRead = []string{library[:strings.LastIndexByte(library, '/')+1]}
+		m.Capabilities.AllowFilesystemRead = append(m.Capabilities.AllowFilesystemRead, library[:strings.LastIndexByte(library, '/')+1])
+	}
+	if certs, _ := m.Config[convention.Certificates].(string); p.Builtin && strings.HasPrefix(certs, "/") {
+		m.Capabilities.AllowFilesystemRead = append(m.Capabilities.AllowFilesystemRead, certs)
 	}
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -62,6 +63,14 @@ func setRules(p *scan.Plugin, named []string) error {
 	}
 	if len(named) == 0 {
 		p.Off = b.NoRules
+	}
+	switch {
+	case b.Updater != "":
+		p.Updater = b.Updater
+	case slices.Equal(p.RulePaths, []string{DataRules(p.Manifest.ID)}):
+		p.Updater = "run: frisk update, and replace any files that you put in " + p.RulePaths[0]
+	default:
+		p.Updater = "replace the files in " + cmp.Or(strings.Join(p.RulePaths, ", "), "its rule paths")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +14,6 @@ import (
 	"github.com/frisk/frisk/internal/core/tomldoc"
 	"github.com/frisk/frisk/protocol"
 )
-
-var causes = []string{"encrypted", "unsupported", "damaged", "limit", "rules", "failure"}
 
 // waiver is an [[accept]] table. All of its keys must match.
 type waiver struct {
@@ -47,8 +46,8 @@ func readWaiver(table tomldoc.Value) *waiver {
 		return value
 	}
 	w.finding, w.pkg, w.rule, w.plugin, w.Reason = text("finding"), text("package"), text("rule"), text("plugin"), text("reason")
-	if w.cause = protocol.Cause(strings.ToLower(text("cause"))); w.cause != "" && !slices.Contains(causes, string(w.cause)) {
-		table.Field("cause").Fail("is not a cause; choose from %s", strings.Join(causes, ", "))
+	if w.cause = protocol.Cause(strings.ToLower(text("cause"))); w.cause != "" && !slices.Contains(result.Causes, w.cause) {
+		table.Field("cause").Fail("is not a cause; choose from %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(result.Causes), "[]"), " ", ", "))
 	}
 	if digest := text("digest"); digest != "" {
 		var ok bool

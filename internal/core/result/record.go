@@ -11,6 +11,8 @@ type Record struct {
 	FailOn   protocol.Severity `json:"fail_on,omitempty"`
 	Policy   *Source           `json:"policy,omitzero"`
 	Baseline *Source           `json:"baseline,omitzero"`
+	// RuleSet names the plugins and rules of the workers, for a scan through a queue.
+	RuleSet string `json:"rule_set,omitempty"`
 	// Exclude has the globs that were in force.
 	Exclude []string `json:"exclude,omitempty"`
 	// Notes name the waivers that have expired, and whatever matched nothing.

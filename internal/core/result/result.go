@@ -38,6 +38,8 @@ type Artifact struct {
 	OmittedFindings int `json:"omitted_findings,omitzero"`
 	// NeighboursDigest is set if it has problems, and a plugin read other files for it.
 	NeighboursDigest string `json:"neighbours_digest,omitempty"`
+	// Worker is set on a top-level file that went through a queue.
+	Worker string `json:"worker,omitempty"`
 	// Layer is set on a layer of a container image, and on whatever in it has findings.
 	Layer *Layer `json:"layer,omitzero"`
 	// Superseded marks what a later layer deletes or replaces.
@@ -138,6 +140,11 @@ func NewProblem(plugin string, kind Kind, message string) Problem {
 	return p
 }
 
+// Causes are all that a problem can have.
+var Causes = []protocol.Cause{
+	protocol.CauseEncrypted, protocol.CauseUnsupported, protocol.CauseDamaged, protocol.CauseLimit, protocol.CauseRules, protocol.CauseFailure,
+}
+
 // Kind classes a problem.
 type Kind string
 
@@ -175,7 +182,11 @@ type Plugin struct {
 	Notes  []string `json:"notes"`
 	// DataTime is when its oldest source of rule data was made, in RFC 3339.
 	DataTime string `json:"data_time,omitempty"`
-	Stale    bool   `json:"stale,omitzero"`
+	// DataVersion is the publisher's number for it.
+	DataVersion string `json:"data_version,omitempty"`
+	Stale       bool   `json:"stale,omitzero"`
+	// Remedy says how to renew stale data.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // State says whether a plugin ran.

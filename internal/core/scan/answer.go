@@ -53,6 +53,7 @@ func (a *answer) read(analysis *supervisor.Analysis) {
 		Examined: !a.container || len(analysis.Findings) > 0,
 		Findings: analysis.Findings, Metadata: analysis.RawMetadata, Indicators: analysis.Indicators,
 		Covered: analysis.Covered, Counts: analysis.Counts, Packages: analysis.Packages,
+		ClearsMembers: analysis.ClearsMembers && a.info.Wants(protocol.ExtensionRouting),
 	}
 	a.problems = append(a.problems, p.partial(analysis.Incomplete, analysis.Causes)...)
 	a.unlessUnpacked = p.partial(analysis.IncompleteUnlessUnpacked, analysis.Causes)
@@ -84,6 +85,12 @@ func (n *node) merge(a *answer) {
 	id := a.plugin.Manifest.ID
 	if a.Examined {
 		n.ExaminedBy = append(n.ExaminedBy, id)
+	}
+	if a.ClearsMembers {
+		n.cleared = append(n.cleared, id)
+	}
+	if len(a.Findings) > 0 && n.isCleared(id) {
+		a.Findings = nil
 	}
 	for _, f := range a.Findings {
 		// The plugin's path is that of a staged copy, and only its claim.

@@ -40,8 +40,20 @@ type Config struct {
 	OnlineLookups bool
 	// CacheDir holds results and kept files; "" turns both off.
 	CacheDir string
+	// Renewable notes the state of each plugin's rule files, for Successor.
+	Renewable bool
 	// Log gets the plugins' stderr, escaped.
 	Log io.Writer
+}
+
+// CheckAsked fails if a plugin that the user asked for is off.
+func (c *Config) CheckAsked() error {
+	for _, p := range c.Plugins {
+		if p.Asked && p.Off != "" {
+			return fmt.Errorf("plugin %s: %s", p.Manifest.ID, p.Off)
+		}
+	}
+	return nil
 }
 
 // Engine holds a set of plugins, each started on first need. It is safe for
@@ -61,7 +73,10 @@ type Engine struct {
 }
 
 // Open prepares an Engine. It starts no plugin.
-func Open(c Config) (*Engine, error) {
+func Open(c Config) (*Engine, error) { return open(c, func(Plugin, string) *running { return nil }) }
+
+// open takes from inherit the plugins that run already.
+func open(c Config, inherit func(p Plugin, stamp string) *running) (*Engine, error) {
 	if !c.NoSandbox {
 		if err := sandbox.Available(); err != nil {
 			return nil, err
@@ -78,12 +93,28 @@ func Open(c Config) (*Engine, error) {
 		e.cache = cache.Open(filepath.Join(c.CacheDir, "results"), resultCacheBytes)
 	}
 	for _, plugin := range c.Plugins {
-		p, err := e.newRunning(plugin)
-		if err != nil {
-			e.Close()
-			return nil, err
+		var stamp string
+		if c.Renewable {
+			stamp = e.stamp(plugin)
 		}
+		p := inherit(plugin, stamp)
+		if p == nil {
+			if p, err = e.newRunning(plugin); err != nil {
+				e.Close()
+				return nil, err
+			}
+			p.stamp = stamp
+		}
+		p.users.Add(1)
 		e.plugins = append(e.plugins, p)
+	}
+	e.sortPlugins()
+	return e, nil
+}
+
+func (e *Engine) sortPlugins() {
+	e.intelligence, e.detectors = nil, nil
+	for _, p := range e.plugins {
 		if p.Off == "" && p.Manifest.Is(manifest.Intelligence) {
 			e.intelligence = append(e.intelligence, p)
 		}
@@ -91,12 +122,14 @@ func Open(c Config) (*Engine, error) {
 			e.detectors = append(e.detectors, p)
 		}
 	}
-	return e, nil
 }
 
 // Workers is how many inputs to scan at once: twice the jobs, so that the next
 // file is staged while a plugin works on this one.
 func (e *Engine) Workers() int { return 2 * e.config.Jobs }
+
+// HoldRun returns the folder for staged files, which the caller must close.
+func (e *Engine) HoldRun() *stage.Dir { return e.run.Hold() }
 
 // RunRoot is the folder of staged files, which a walk must leave out.
 func (e *Engine) RunRoot() string { return e.run.Root }
@@ -170,17 +203,21 @@ func (e *Engine) Plugins(ctx context.Context) []result.Plugin {
 func (e *Engine) Close() {
 	var stops sync.WaitGroup
 	for _, p := range e.plugins {
-		if p.pool == nil {
-			continue
-		}
-		stops.Go(func() {
-			if err := p.pool.Close(); err != nil && e.config.Log != nil {
-				fmt.Fprintln(supervisor.Labelled(e.config.Log, p.Manifest.ID), err)
-			}
-		})
+		stops.Go(func() { e.release(p) })
 	}
 	e.cache.Close()
 	stops.Wait()
 	e.starting.Wait()
 	_ = e.run.Close() // the next run sweeps what is left
+}
+
+// release stops a plugin that no other engine has.
+func (e *Engine) release(p *running) {
+	if p.users.Add(-1) > 0 || p.pool == nil {
+		return
+	}
+	if err := p.pool.Close(); err != nil && e.config.Log != nil {
+		fmt.Fprintln(supervisor.Labelled(e.config.Log, p.Manifest.ID), err)
+	}
+	_ = p.run.Close() // the next run sweeps what is left
 }

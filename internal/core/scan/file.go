@@ -25,8 +25,8 @@ type Input struct {
 	Reader io.Reader
 
 	// A walk says where the file lies among those that the user named.
-	tree  tree
-	place string
+	Around Surroundings
+	Place  string
 }
 
 // Stage takes a snapshot of the input; see stage.Dir.Take for lazy.
@@ -41,7 +41,7 @@ func (in Input) Stage(ctx context.Context, run *stage.Dir, pol *policy.Policy, l
 type node struct {
 	result.Artifact
 	file    *stage.File // nil if it could not be read, and once no plugin can need it
-	tree    tree
+	tree    Surroundings
 	place   string // its path in tree
 	parent  *node
 	index   int // among its parent's members
@@ -54,7 +54,9 @@ type node struct {
 	partial  bool // it is cut or damaged
 	unpacked bool // all that it holds is in its members
 	carrier  bool // it is more than what it holds
-	derived  bool // it came out of a file that its plugin examined as well
+	// cleared has the plugins that vouch for all that it holds.
+	cleared []string
+	derived bool // it came out of a file that its plugin examined as well
 }
 
 func (n *node) addProblem(kind result.Kind, message string) {
@@ -64,6 +66,11 @@ func (n *node) addProblem(kind result.Kind, message string) {
 // within reports whether n, or a container that holds it, has the digest.
 func (n *node) within(digest string) bool {
 	return n != nil && (n.Digest == digest || n.parent.within(digest))
+}
+
+// isCleared reports whether a plugin has vouched for a container around n.
+func (n *node) isCleared(plugin string) bool {
+	return n.parent != nil && (slices.Contains(n.parent.cleared, plugin) || n.parent.isCleared(plugin))
 }
 
 func (n *node) size() int {
@@ -102,7 +109,12 @@ func (e *Engine) Scan(ctx context.Context, in Input, pol *policy.Policy) result.
 		return Unread(ctx, in.Name, err, pol)
 	}
 	defer file.Remove()
-	root := &node{Artifact: result.Artifact{Path: safetext.UTF8(in.Name)}, file: file, tree: in.tree, place: in.place}
+	return e.ScanStaged(ctx, in, file, pol)
+}
+
+// ScanStaged is Scan for an input that the caller has staged, and will remove.
+func (e *Engine) ScanStaged(ctx context.Context, in Input, file *stage.File, pol *policy.Policy) result.Tree {
+	root := &node{Artifact: result.Artifact{Path: safetext.UTF8(in.Name)}, file: file, tree: in.Around, place: in.Place}
 	s := &fileScan{Engine: e, policy: pol, root: root, budget: newBudget(pol.Limits, file.Size)}
 	limit := pol.Limits.TimeFor(file.Size, e.config.Timeout)
 	ctx, cancel := context.WithTimeoutCause(askingOnce(ctx), limit, fileTimeout(limit))

@@ -26,10 +26,10 @@ const (
 	maxEntryBytes = 16 << 20 // of the names in listed folders
 )
 
-// tree is the files around an artifact: a scanned folder, or a container's members.
-type tree interface {
-	// find returns the file or the folder's entries at a path from n's own folder.
-	find(ctx context.Context, s *fileScan, n *node, name string) (neighbour, error)
+// Surroundings are the files around an artifact: a scanned folder, or a container's members.
+type Surroundings interface {
+	// Find stages the file, or lists the folder, at a path from the folder that holds place.
+	Find(ctx context.Context, run *stage.Dir, limit int64, place, name string) (Neighbour, error)
 }
 
 // treePath is n's place as a plugin is told it.
@@ -40,15 +40,22 @@ func (n *node) treePath() string {
 	return safetext.UTF8(n.place)
 }
 
-type neighbour struct {
-	file *stage.File
+// Neighbour is a file, or else a folder.
+type Neighbour struct {
+	File    *stage.File
+	Entries []string
 	// borrowed marks a file that is staged for its own scan too.
 	borrowed bool
-	entries  []string
+}
+
+// IsAbsent reports whether an error from Find means that nothing has the name.
+func IsAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
 var (
-	errOutside      = errors.New("lies outside what is being scanned; scan the folder that holds both")
+	// ErrOutside is Find's answer for a path that the user did not name.
+	ErrOutside      = errors.New("lies outside what is being scanned; scan the folder that holds both")
 	errTooManyNeeds = errors.New("it needs more of the files around this one than the limit allows")
 )
 
@@ -98,25 +105,25 @@ func (h *neighbourhood) meet(ctx context.Context) error {
 }
 
 func (h *neighbourhood) find(ctx context.Context, name string) (supervisor.Neighbour, error) {
-	found, err := neighbour{}, errOutside
+	found, err := Neighbour{}, ErrOutside
 	if h.n.tree != nil && name != "" && name[0] != '/' {
-		found, err = h.n.tree.find(ctx, h.fileScan, h.n, name)
+		found, err = h.n.tree.Find(ctx, h.run, h.policy.Limits.FileBytes, h.n.place, name)
 	}
-	n := supervisor.Neighbour{TreeFile: protocol.TreeFile{Name: name, Entries: found.entries}, Staged: found.file}
+	n := supervisor.Neighbour{TreeFile: protocol.TreeFile{Name: name, Entries: found.Entries}, Staged: found.File}
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
+	case IsAbsent(err):
 		n.State, err = protocol.TreeAbsent, nil
 	case err != nil:
 		n.State = protocol.TreeUnknown
-	case found.file == nil:
+	case found.File == nil:
 		n.State = protocol.TreeIsFolder
-		for _, entry := range found.entries {
+		for _, entry := range found.Entries {
 			h.entryBytes += int64(len(entry) + len(`"",`))
 		}
 	default:
-		n.State, n.Digest = protocol.TreeIsFile, found.file.Digest
-		if h.bytes += found.file.Size; !found.borrowed {
-			h.staged = append(h.staged, found.file)
+		n.State, n.Digest = protocol.TreeIsFile, found.File.Digest
+		if h.bytes += found.File.Size; !found.borrowed {
+			h.staged = append(h.staged, found.File)
 		}
 	}
 	return n, err
@@ -125,7 +132,7 @@ func (h *neighbourhood) find(ctx context.Context, name string) (supervisor.Neigh
 func (h *neighbourhood) unmet(name string, why error) result.Problem {
 	p := h.answer.plugin
 	switch {
-	case errors.Is(why, errOutside):
+	case errors.Is(why, ErrOutside):
 		return p.reason(protocol.CauseUnsupported, fmt.Sprintf("it needs %.200q, which %v", name, why))
 	case errors.Is(why, stage.ErrTooLarge):
 		return p.newProblem(result.KindLimit, fmt.Sprintf("it needs %.200q, which is %s", name, tooLarge(h.policy)))

@@ -6,12 +6,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/frisk/frisk/internal/confine/supervisor"
 	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/core/manifest"
 	"github.com/frisk/frisk/internal/core/result"
+	"github.com/frisk/frisk/internal/core/stage"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/protocol"
 )
@@ -34,6 +36,8 @@ type Plugin struct {
 	Off string
 	// StaleAfter is the age at which its data gets a warning; 0 means never.
 	StaleAfter time.Duration
+	// Updater says how to renew its data.
+	Updater string
 }
 
 // running is a Plugin and its processes.
@@ -41,13 +45,13 @@ type running struct {
 	Plugin
 	pool     *supervisor.Pool
 	identity []byte // all that its results depend on, but for its cache_key
+	// It may outlive the engine that made it, in that one's successors.
+	run   *stage.Dir
+	users atomic.Int32
+	stamp string
 }
 
-func (e *Engine) newRunning(plugin Plugin) (p *running, err error) {
-	p = &running{Plugin: plugin}
-	if p.Off != "" {
-		return p, nil
-	}
+func (e *Engine) supervision(p Plugin) supervisor.Config {
 	c := supervisor.Config{
 		Manifest: p.Manifest, Builtin: p.Builtin, RulePaths: p.RulePaths, Run: e.run, Jobs: e.config.Jobs,
 		Timeout: e.config.Timeout, StartTimeout: e.config.StartTimeout, NoSandbox: e.config.NoSandbox, Cache: e.cache,
@@ -58,11 +62,22 @@ func (e *Engine) newRunning(plugin Plugin) (p *running, err error) {
 	if e.config.CacheDir != "" {
 		c.KeepRoot = filepath.Join(e.config.CacheDir, "keep-v1")
 	}
-	p.identity = identity(&c)
 	if e.config.Log != nil {
 		c.Stderr = supervisor.Labelled(e.config.Log, p.Manifest.ID)
 	}
-	p.pool, err = supervisor.New(c)
+	return c
+}
+
+func (e *Engine) newRunning(plugin Plugin) (p *running, err error) {
+	p = &running{Plugin: plugin}
+	if p.Off != "" {
+		return p, nil
+	}
+	c := e.supervision(plugin)
+	p.identity = identity(&c)
+	if p.pool, err = supervisor.New(c); err == nil {
+		p.run = e.run.Hold()
+	}
 	return p, err
 }
 
@@ -95,7 +110,9 @@ func (p *running) state(sandboxed bool) result.Plugin {
 		s.State, s.Version, s.RulesLoaded = result.Ready, info.Version, info.RulesLoaded
 		s.Notes, s.DataTime, s.RulesDigest = slices.Clone(info.Notes), info.DataTime, info.RulesDigest
 		made, err := time.Parse(time.RFC3339, info.DataTime)
-		s.Stale = err == nil && p.StaleAfter > 0 && time.Since(made) > p.StaleAfter
+		if s.DataVersion = info.DataVersion; err == nil && p.StaleAfter > 0 && time.Since(made) > p.StaleAfter {
+			s.Stale, s.Remedy = true, p.Updater
+		}
 		for _, reason := range info.Incomplete {
 			s.Problems = append(s.Problems, p.reason(protocol.CauseRules, reason))
 		}

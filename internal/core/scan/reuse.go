@@ -15,7 +15,7 @@ import (
 )
 
 // resultFormat is part of every key. Change it when reusable changes.
-const resultFormat = 3
+const resultFormat = 4
 
 // reusable is the part of an answer that the cache holds. The zero value is
 // "not my type".
@@ -28,6 +28,8 @@ type reusable struct {
 	Counts     map[string]int       `json:"n,omitempty"`
 	Needs      []protocol.Need      `json:"w,omitempty"`
 	Packages   []protocol.Package   `json:"p,omitempty"`
+
+	ClearsMembers bool `json:"v,omitzero"`
 }
 
 // identity digests a plugin's program and config, or returns nil if it cannot.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/frisk/frisk/internal/core/result"
+	"github.com/frisk/frisk/internal/core/stage"
 	"github.com/frisk/frisk/internal/safetext"
 	"github.com/frisk/frisk/protocol"
 )
@@ -191,25 +192,25 @@ type imageTrees []*memberTree
 
 var errImagesDiffer = errors.New("the images that share this file have different ones of that name; scan each image by itself")
 
-func (trees imageTrees) find(ctx context.Context, s *fileScan, n *node, name string) (neighbour, error) {
-	var found []neighbour
+func (trees imageTrees) Find(ctx context.Context, run *stage.Dir, limit int64, place, name string) (Neighbour, error) {
+	var found []Neighbour
 	for _, t := range trees {
-		switch one, err := t.find(ctx, s, n, name); {
+		switch one, err := t.Find(ctx, run, limit, place, name); {
 		case err == nil:
 			found = append(found, one)
 		case !errors.Is(err, fs.ErrNotExist):
-			return neighbour{}, err
+			return Neighbour{}, err
 		}
 	}
 	if found == nil {
-		return neighbour{}, fs.ErrNotExist
+		return Neighbour{}, fs.ErrNotExist
 	}
 	all := found[0]
 	for _, other := range found[1:] {
-		if (all.file == nil) != (other.file == nil) || all.file != nil && all.file.Digest != other.file.Digest {
-			return neighbour{}, errImagesDiffer
+		if (all.File == nil) != (other.File == nil) || all.File != nil && all.File.Digest != other.File.Digest {
+			return Neighbour{}, errImagesDiffer
 		}
-		all.entries = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all.entries, other.entries))))
+		all.Entries = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all.Entries, other.Entries))))
 	}
 	return all, nil
 }

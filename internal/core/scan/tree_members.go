@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/frisk/frisk/internal/core/stage"
 	"github.com/frisk/frisk/protocol"
 )
 
@@ -82,17 +83,17 @@ func (t *memberTree) add(name string, e *memberEntry) {
 	}
 }
 
-func (t *memberTree) find(_ context.Context, _ *fileScan, n *node, name string) (neighbour, error) {
-	e, err := t.follow(path.Dir(rooted(n.place)), name)
+func (t *memberTree) Find(_ context.Context, _ *stage.Dir, _ int64, place, name string) (Neighbour, error) {
+	e, err := t.follow(path.Dir(rooted(place)), name)
 	switch {
 	case err != nil:
-		return neighbour{}, err
+		return Neighbour{}, err
 	case e.file == nil:
-		return neighbour{entries: e.names}, nil
+		return Neighbour{Entries: e.names}, nil
 	case e.file.file == nil || e.file.partial:
-		return neighbour{}, errCut
+		return Neighbour{}, errCut
 	}
-	return neighbour{file: e.file.file, borrowed: true}, nil
+	return Neighbour{File: e.file.file, borrowed: true}, nil
 }
 
 // follow returns what a path from a folder leads to.
@@ -103,7 +104,7 @@ func (t *memberTree) follow(at, name string) (*memberEntry, error) {
 		step := steps[0]
 		steps = steps[1:]
 		if step == ".." && at == "/" {
-			return nil, errOutside
+			return nil, ErrOutside
 		}
 		next := path.Join(at, step)
 		switch e := t.entries[next]; {

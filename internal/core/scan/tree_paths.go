@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/frisk/frisk/internal/core/stage"
 	"github.com/frisk/frisk/internal/safetext"
 )
 
@@ -40,15 +41,15 @@ type pathTree struct {
 	lone bool
 }
 
-func (t *pathTree) find(ctx context.Context, s *fileScan, n *node, name string) (neighbour, error) {
-	opened, err := t.open(path.Dir(n.place) + "/" + name)
+func (t *pathTree) Find(ctx context.Context, run *stage.Dir, limit int64, place, name string) (Neighbour, error) {
+	opened, err := t.open(path.Dir(place) + "/" + name)
 	if err != nil {
-		return neighbour{}, err
+		return Neighbour{}, err
 	}
 	defer opened.Close()
 	if info, err := opened.Stat(); err != nil || !info.IsDir() {
-		file, err := s.run.TakeOpen(ctx, opened, s.policy.Limits.FileBytes)
-		return neighbour{file: file}, err
+		file, err := run.TakeOpen(ctx, opened, limit)
+		return Neighbour{File: file}, err
 	}
 	entries, err := opened.ReadDir(-1)
 	names := make([]string, len(entries))
@@ -58,7 +59,7 @@ func (t *pathTree) find(ctx context.Context, s *fileScan, n *node, name string) 
 		}
 	}
 	slices.Sort(names)
-	return neighbour{entries: names}, err
+	return Neighbour{Entries: names}, err
 }
 
 // O_NONBLOCK, in case the name is a FIFO's.
@@ -70,7 +71,7 @@ func (t *pathTree) open(name string) (*os.File, error) {
 		return t.openIn(t.root, name)
 	}
 	if strings.Contains("/"+strings.TrimLeft(name, "./")+"/", "/../") {
-		return nil, errOutside // only a walk through folders that were not named could tell
+		return nil, ErrOutside // only a walk through folders that were not named could tell
 	}
 	target := filepath.Join(t.root, name)
 	for above := target; ; above = filepath.Dir(above) {
@@ -80,7 +81,7 @@ func (t *pathTree) open(name string) (*os.File, error) {
 		case named:
 			return t.openIn(above, target[len(above):])
 		case above == "/":
-			return nil, errOutside
+			return nil, ErrOutside
 		}
 	}
 }
@@ -102,5 +103,5 @@ func (t *pathTree) openIn(folder, name string) (*os.File, error) {
 	if inside, relErr := filepath.Rel(folder, resolve(folder+"/"+name)); relErr == nil && filepath.IsLocal(inside) {
 		return root.OpenFile(inside, openFlags, 0)
 	}
-	return nil, &fs.PathError{Op: "open", Path: name, Err: errOutside}
+	return nil, &fs.PathError{Op: "open", Path: name, Err: ErrOutside}
 }

@@ -101,7 +101,7 @@ func (w *walker) named(path string) bool {
 
 // visit takes the path to report and open, and the place beneath the named folder.
 func (w *walker) visit(path, place string, info fs.FileInfo) bool {
-	e := entry{Input: Input{Name: path, tree: w.tree, place: place}, label: w.label(path, place)}
+	e := entry{Input: Input{Name: path, Around: w.tree, Place: place}, label: w.label(path, place)}
 	switch {
 	case !w.gathering && e.label != "." && (w.Review.Excludes(e.label) || place != "" && w.Review.IsBaseline(info)):
 		w.Review.CountExcluded(countFiles(path, info))

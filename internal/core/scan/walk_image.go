@@ -58,7 +58,7 @@ func (w *walker) image(folder, place string, parts []fs.DirEntry) bool {
 	if !gather.children(folder, place, parts) {
 		return false
 	}
-	inside := func(e entry) string { return strings.TrimPrefix(e.place[len(place):], "/") }
+	inside := func(e entry) string { return strings.TrimPrefix(e.Place[len(place):], "/") }
 	// docker save gives a layer its other names as links.
 	root, names := resolve(folder), map[string]string{}
 	for _, e := range files {
@@ -68,7 +68,7 @@ func (w *walker) image(folder, place string, parts []fs.DirEntry) bool {
 	const block = 512
 	var zeros [2 * block]byte
 	var pieces []io.Reader
-	whole := entry{Input: Input{Name: folder, tree: w.tree, place: place}, label: w.label(folder, place)}
+	whole := entry{Input: Input{Name: folder, Around: w.tree, Place: place}, label: w.label(folder, place)}
 	for _, e := range files {
 		header := &tar.Header{Name: inside(e), Size: e.size, Mode: 0o644, Format: tar.FormatGNU}
 		content := []io.Reader{&pipe{path: e.Path}, bytes.NewReader(zeros[:-e.size&(block-1)])}

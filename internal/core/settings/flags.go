@@ -13,7 +13,7 @@ func (s *Settings) EngineFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.Only, "only", nil, "run just the plugins with these `IDs`")
 	flags.StringArrayVar(&s.Rules, "rules", nil, "give a plugin a rule file or folder, as `ID=PATH` (repeatable)")
 	flags.Var(Duration(&s.Timeout), "timeout", "deadline of one call (default 30s, and 2s more for each MiB)")
-	flags.Var(Duration(&s.StartTimeout), "start-timeout", "deadline for a plugin to start")
+	flags.Var(Duration(&s.StartTimeout), "start-timeout", "deadline for a plugin to start; serve and worker wait 30m unless it is given")
 	flags.VarP(Count(&s.Jobs), "jobs", "j", "calls in flight on each detector (default 1.5 a core, plus 1)")
 	flags.BoolVar(&s.NoSandbox, "no-sandbox", false, "run plugins without confinement")
 	flags.BoolVar(&s.NoCache, "no-cache", false, "neither use nor store results and compiled rules")
@@ -61,6 +61,9 @@ var Keys = []string{
 	"clamd",
 	"clamd-allow-remote",
 	"clamd-folder",
+	"clamd-incomplete",
+	"clamd-macros",
+	"clamd-read-timeout",
 	"client-timeout",
 	"config",
 	"content-type",
@@ -88,6 +91,7 @@ var Keys = []string{
 	"nats-creds",
 	"nats-key",
 	"nats-nkey",
+	"nats-set",
 	"nats-wait",
 	"no-cache",
 	"no-sandbox",
@@ -98,12 +102,17 @@ var Keys = []string{
 	"password-file",
 	"plugins",
 	"policy",
+	"quarantine",
+	"quarantine-age",
+	"quarantine-size",
 	"refetch",
 	"rules",
 	"sample",
+	"self-check",
 	"socket-mode",
 	"stall-timeout",
 	"start-timeout",
+	"stop-timeout",
 	"strict",
 	"timeout",
 	"tls-cert",

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,16 +102,9 @@ func (s *Settings) Open(keep func(scan.Plugin) bool) (*scan.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen := c.Plugins
-	c.Plugins = nil
-	for _, p := range chosen {
-		switch {
-		case keep != nil && !keep(p):
-		case p.Asked && p.Off != "":
-			return nil, fmt.Errorf("plugin %s: %s", p.Manifest.ID, p.Off)
-		default:
-			c.Plugins = append(c.Plugins, p)
-		}
+	c.Plugins = slices.DeleteFunc(c.Plugins, func(p scan.Plugin) bool { return keep != nil && !keep(p) })
+	if err := c.CheckAsked(); err != nil {
+		return nil, err
 	}
 	return scan.Open(c)
 }

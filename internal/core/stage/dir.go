@@ -25,6 +25,8 @@ type Dir struct {
 
 	lock *os.File
 	last atomic.Int64
+	// holders counts those beside its maker who must close it.
+	holders atomic.Int32
 }
 
 const runPrefix = "run-"
@@ -147,8 +149,17 @@ func (d *Dir) Mkdir(prefix string) (string, error) {
 	return path, os.Mkdir(path, 0o700)
 }
 
-// Close removes the run folder.
+// Hold keeps the folder until one more Close.
+func (d *Dir) Hold() *Dir {
+	d.holders.Add(1)
+	return d
+}
+
+// Close removes the run folder, once nobody holds it.
 func (d *Dir) Close() error {
+	if d.holders.Add(-1) >= 0 {
+		return nil
+	}
 	defer unlock(d.lock)
 	return RemoveAll(d.Path)
 }

@@ -20,6 +20,9 @@ import (
 // ErrTooLarge is returned for a file past the caller's size limit.
 var ErrTooLarge = errors.New("over the size limit")
 
+// ErrNoRoom is returned when the run folder, and not the file, is at fault.
+var ErrNoRoom = errors.New("cannot stage a copy")
+
 // ErrChanged is returned for a file that was written to while it was read.
 var ErrChanged = errors.New("the file changed while it was being read; scan it again")
 
@@ -179,7 +182,7 @@ func write(out *os.File, chunk []byte, offset int64) (hole bool, err error) {
 
 func (d *Dir) writeError(err error) error {
 	err = oserr.Cause(err)
-	return fmt.Errorf("cannot stage a copy in %s: %w; free some space, or set FRISK_RUN_DIR to another folder", d.Root, err)
+	return fmt.Errorf("%w in %s: %w; free some space, or set FRISK_RUN_DIR to another folder", ErrNoRoom, d.Root, err)
 }
 
 // Path returns the host's read-only copy.

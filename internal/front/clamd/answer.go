@@ -3,6 +3,7 @@ package clamd
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -22,6 +23,8 @@ type answer struct {
 	name    string
 	found   []string // most severe first
 	failure string
+	// tooLarge is set for a file past the size limit.
+	tooLarge bool
 }
 
 func (a answer) ok() bool { return len(a.found) == 0 && a.failure == "" }
@@ -37,25 +40,47 @@ func (a answer) line() string {
 	return name + ": OK"
 }
 
-func (c *conn) answer(name string, scanned *daemon.Scanned, err error) answer {
-	if err == nil {
-		return verdictAnswer(name, scanned)
-	}
+// refusal answers for a file that got no verdict.
+func (c *conn) refusal(caller daemon.Caller, name string, err error) answer {
 	reason, failure := failureOf(err)
-	c.Refused(daemon.Clamd, c.client, reason, errors.New(name+": "+failure))
-	return answer{name: name, failure: failure}
+	c.Refused(caller, reason, errors.New(name+": "+failure))
+	return answer{name: name, failure: failure, tooLarge: errors.Is(err, daemon.ErrTooLarge)}
 }
 
-func verdictAnswer(name string, scanned *daemon.Scanned) answer {
+// scan answers for one file, which has an id of its own.
+func (c *conn) scan(request *daemon.Request, name, place string, body io.Reader) answer {
+	caller := c.caller()
+	one := request.Open(caller)
+	defer one.Close()
+	scanned, err := one.Scan(c.connected, name, place, body)
+	if err != nil {
+		return c.refusal(caller, name, err)
+	}
+	a := c.verdictAnswer(name, scanned)
+	scanned.Refused = !a.ok()
+	return a
+}
+
+func (o *Options) verdictAnswer(name string, scanned *daemon.Scanned) answer {
 	a := answer{name: name}
 	switch scanned.Verdict {
 	case result.Pass, result.Warn:
 	case result.Block:
-		a.found = signatures(scanned.Findings)
-		fallthrough // so that a block can never come out as OK
+		// So that a block can never come out as OK.
+		a.found, a.failure = signatures(scanned.Findings, o.Macros), "Blocked"
+		return a
 	default:
-		p := scanned.Problem
-		a.failure = "Scan incomplete (" + prose(strings.TrimSpace(p.Plugin+" "+string(p.Kind))) + ") " + prose(p.Message)
+		p := slices.MinFunc(scanned.Problems, func(a, b daemon.Problem) int { return int(o.Incomplete[a.Cause] - o.Incomplete[b.Cause]) })
+		switch o.Incomplete[p.Cause] {
+		case replyError:
+			a.failure = "Scan incomplete (" + prose(strings.TrimSpace(p.Plugin+" "+string(p.Kind))) + ") " + prose(p.Message)
+			return a
+		case replyFound:
+			a.found = []string{heuristic(p)}
+		}
+	}
+	if o.Macros {
+		a.found = append(a.found, macros(scanned.Tree)...)
 	}
 	return a
 }
@@ -65,10 +90,14 @@ func failureOf(err error) (reason, failure string) {
 	switch {
 	case errors.Is(err, daemon.ErrBusy):
 		return "busy", prose(err.Error())
+	case errors.Is(err, daemon.ErrHungUp):
+		return "hung_up", prose(err.Error())
+	case errors.Is(err, daemon.ErrStopped):
+		return "stopping", prose(err.Error())
 	case errors.Is(err, daemon.ErrTooLarge):
 		return "too_large", prose(err.Error())
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return "timeout", "the stream came too slowly; send it again, or raise --client-timeout"
+		return "timeout", "the stream came too slowly; send it again, or raise --clamd-read-timeout"
 	case errors.Is(err, errOutside):
 		return "forbidden", "Access denied. " + errOutside.Error()
 	case errors.Is(err, errNotRegular):
@@ -83,13 +112,15 @@ func failureOf(err error) (reason, failure string) {
 }
 
 // signatures names findings: ClamAV's as clamd does, and others as plugin.name.
-func signatures(findings []result.Finding) (names []string) {
+func signatures(findings []result.Finding, macros bool) (names []string) {
 	findings = slices.Clone(findings)
 	slices.SortStableFunc(findings, func(a, b result.Finding) int { return b.Severity.Rank() - a.Severity.Rank() })
 	seen := map[string]bool{}
 	for _, f := range findings {
 		name := cmp.Or(strings.TrimPrefix(f.ID, f.Plugin+":"), "unnamed")
-		if f.Plugin != clamav {
+		if macros && f.ID == macroFinding {
+			name = macroName(&f)
+		} else if f.Plugin != clamav {
 			name = f.Plugin + "." + name
 		}
 		if name = word(name); !seen[name] {

@@ -1,5 +1,6 @@
 // Package clamd speaks the protocol of ClamAV's daemon, so that its clients can
-// use frisk unchanged. A block is FOUND, and whatever is incomplete is ERROR.
+// use frisk unchanged. A block is FOUND, and whatever is incomplete is ERROR
+// unless the operator chose otherwise.
 package clamd
 
 import (
@@ -10,12 +11,20 @@ import (
 	"time"
 
 	"github.com/frisk/frisk/internal/front/daemon"
+	"github.com/frisk/frisk/protocol"
 )
 
 // Options set up the front end.
 type Options struct {
 	Folders []Folder // the only places that SCAN and its kin may read
 	Version string   // frisk's own
+	// Incomplete has the reply for each cause that does not get ERROR.
+	Incomplete map[protocol.Cause]Reply
+	// Macros makes a document with macros FOUND.
+	Macros bool
+	// ReadTimeout is how long a client may be silent once it has sent a command. With 0 it
+	// has the daemon's ClientTimeout and pace.
+	ReadTimeout time.Duration
 }
 
 type server struct {

@@ -70,6 +70,11 @@ func find(cmd command, here scope) func(*conn, command, func(bool)) {
 
 func (c *conn) serve() {
 	defer c.close()
+	connected, leave := c.WhileConnected(c.socket)
+	defer leave()
+	c.connected = connected
+	// Replies still have a moment to say why, and then every read and write ends.
+	defer context.AfterFunc(c.Working, func() { time.AfterFunc(stopGrace, func() { c.socket.Close() }) })()
 	if cmd, ok := c.await(0); ok {
 		c.open.Begin(c.socket)
 		find(cmd, alone)(c, cmd, func(bool) {})
@@ -96,7 +101,9 @@ func (c *conn) await(id int) (command, bool) {
 	close(arrived)
 	c.awaitMu.Unlock()
 	stop()
-	c.reading.Reset()
+	if c.reading.Reset(); c.ReadTimeout > 0 {
+		c.reading.Timeout, c.reading.Lenient = c.ReadTimeout, true
+	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded) && c.stopping.Err() == nil:
 		if id == 0 { // an idle session just ends
@@ -149,7 +156,7 @@ func (c *conn) session(command, func(bool)) {
 }
 
 func (c *conn) refuse(cmd command, reason, reply string) {
-	c.Refused(daemon.Clamd, c.client, reason, errors.New(reply))
+	c.Refused(c.caller(), reason, errors.New(reply))
 	c.reply(cmd, reply)
 }
 
@@ -182,6 +189,9 @@ func (c *conn) version(cmd command, next func(bool)) {
 func (c *conn) engineVersion() string {
 	for _, p := range c.Plugins() {
 		if p.ID == clamav && p.State != result.Off {
+			if made, err := time.Parse(time.RFC3339, p.DataTime); err == nil && p.DataVersion != "" {
+				return "ClamAV " + word(p.Version) + "/" + word(p.DataVersion) + "/" + made.Local().Format(time.ANSIC)
+			}
 			return "ClamAV " + word(p.Version)
 		}
 	}
@@ -210,17 +220,19 @@ func (c *conn) stats(cmd command, next func(bool)) {
 	next(true)
 }
 
+func (c *conn) caller() daemon.Caller { return daemon.NewCaller(daemon.Clamd, c.client) }
+
 // admit waits for a place, since clamd's clients expect to be queued and do not retry.
 func (c *conn) admit() (*daemon.Request, error) {
-	return c.Admit(daemon.Clamd, c.client, c.ClientTimeout)
+	return c.Admit(max(c.ClientTimeout, c.ReadTimeout), func() { _ = c.socket.SetReadDeadline(time.Now()) })
 }
 
-// scan scans one file as a request of its own.
-func (c *conn) scan(name string, body io.Reader) (*daemon.Scanned, error) {
+// scanAlone scans one file as a request of its own.
+func (c *conn) scanAlone(name string, body io.Reader) answer {
 	request, err := c.admit()
 	if err != nil {
-		return nil, err
+		return c.refusal(c.caller(), name, err)
 	}
 	defer request.Done()
-	return request.Scan(context.Background(), name, "", body)
+	return c.scan(request, name, "", request.Upload(body))
 }

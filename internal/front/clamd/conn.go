@@ -3,6 +3,7 @@ package clamd
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -31,12 +32,14 @@ var errTooManyPassed = errors.New("descriptors were sent without FILDES")
 // conn is one client. One goroutine reads; any may write.
 type conn struct {
 	*server
-	socket  net.Conn
-	client  string
-	in      *bufio.Reader
-	reading daemon.Pace
-	passed  []*os.File
-	control []byte
+	socket net.Conn
+	client string
+	// connected ends when nobody waits for a reply.
+	connected context.Context
+	in        *bufio.Reader
+	reading   daemon.Pace
+	passed    []*os.File
+	control   []byte
 	// unread is set when the client may still be sending what will not be read.
 	unread bool
 	// awaitMu keeps a stop from cutting a read that comes after the command.

@@ -96,7 +96,7 @@ func (c *conn) scanPath(cmd command, next func(bool)) {
 	}
 	w := &walk{conn: c, cmd: cmd, top: name, visited: map[[2]uint64]bool{}, worst: answer{name: name}}
 	if err := w.run(name); err != nil {
-		w.report(c.answer(name, nil, err))
+		w.report(c.refusal(c.caller(), name, err))
 	}
 	// SCAN has exactly one reply. The others have sent all but an OK.
 	if cmd.name == "SCAN" || w.worst.ok() {
@@ -121,12 +121,12 @@ func (w *walk) run(name string) error {
 	w.root, w.room = root, make(chan struct{}, width)
 	w.visit(name, relative, 0)
 	w.running.Wait()
-	return nil
+	return context.Cause(w.connected) // or what was not reached would be OK
 }
 
 func (w *walk) visit(name, relative string, depth int) {
 	w.room <- struct{}{} // before anything is reported, which keeps the order
-	if w.done.Load() || w.broken.Load() || w.request.Excludes(w.place(name)) {
+	if w.done.Load() || w.broken.Load() || w.connected.Err() != nil || w.request.Excludes(w.place(name)) {
 		<-w.room
 		return
 	}
@@ -143,7 +143,7 @@ func (w *walk) visit(name, relative string, depth int) {
 		entries, err = w.list(file, info, depth)
 	}
 	if err != nil {
-		w.report(w.answer(name, nil, err))
+		w.report(w.refusal(w.caller(), name, err))
 	}
 	<-w.room
 	for _, entry := range entries {
@@ -189,12 +189,11 @@ func (w *walk) list(folder *os.File, info fs.FileInfo, depth int) ([]string, err
 
 func (w *walk) scanFile(name string, file *os.File) {
 	defer file.Close()
-	body, err := wholeFile(file)
-	var scanned *daemon.Scanned
-	if err == nil {
-		scanned, err = w.request.Scan(context.Background(), name, w.place(name), body)
+	if body, err := wholeFile(file); err != nil {
+		w.report(w.refusal(w.caller(), name, err))
+	} else {
+		w.report(w.scan(w.request, name, w.place(name), body))
 	}
-	w.report(w.answer(name, scanned, err))
 }
 
 func (w *walk) report(a answer) {

@@ -21,16 +21,16 @@ var (
 
 func (c *conn) instream(cmd command, next func(bool)) {
 	stream := &chunks{conn: c, room: c.Policy.Limits.FileBytes, next: next}
-	scanned, err := c.scan("stream", stream)
+	a := c.scanAlone("stream", stream)
 	if !stream.ended {
 		c.unread = true
 		next(false)
 	}
-	if errors.Is(err, daemon.ErrTooLarge) {
-		c.refuse(cmd, "too_large", sizeLimitReply)
-		return
+	if a.tooLarge {
+		c.reply(cmd, sizeLimitReply)
+	} else {
+		c.reply(cmd, a.line())
 	}
-	c.reply(cmd, c.answer("stream", scanned, err).line())
 }
 
 // chunks reads INSTREAM's framing. Only a chunk of length zero is its end.
@@ -91,12 +91,11 @@ func (c *conn) fildes(cmd command, next func(bool)) {
 	c.passed = c.passed[1:]
 	defer file.Close()
 	next(true)
-	body, err := wholeFile(file)
-	var scanned *daemon.Scanned
-	if err == nil {
-		scanned, err = c.scan(file.Name(), body)
+	if body, err := wholeFile(file); err != nil {
+		c.reply(cmd, c.refusal(c.caller(), file.Name(), err).line())
+	} else {
+		c.reply(cmd, c.scanAlone(file.Name(), body).line())
 	}
-	c.reply(cmd, c.answer(file.Name(), scanned, err).line())
 }
 
 // wholeFile reads from the start, and leaves the offset, which the client may

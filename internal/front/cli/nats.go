@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,7 @@ var workerFlags = []struct {
 type queueFlags struct {
 	server   queue.Server
 	patience time.Duration
+	set      string
 	// typed holds the flags on the command line. Those in the config file may be
 	// meant for a worker on the same machine.
 	typed map[string]bool
@@ -47,6 +49,7 @@ func (q *queueFlags) register(cmd *cobra.Command) {
 	registerNATS(cmd.Flags(), &q.server, "scan on the workers of the NATS server at `URL`")
 	q.patience = time.Minute
 	cmd.Flags().Var(settings.Duration(&q.patience), "nats-wait", "give up after this long with no worker in reach")
+	cmd.Flags().StringVar(&q.set, "nats-set", "", "require workers with the rule set `ID` (default: the one with the newest data)")
 	// Args runs before the config file sets any flag.
 	cmd.Args = func(cmd *cobra.Command, _ []string) error {
 		q.typed = map[string]bool{}
@@ -65,13 +68,15 @@ func (a *app) openQueue(ctx context.Context, q *queueFlags) (scanner, error) {
 			fmt.Fprintf(os.Stderr, "frisk: --%s has no effect with --nats; give it to frisk worker\n", f.name)
 		}
 	}
-	c := queue.ClientConfig{Server: q.server, Patience: q.patience, Log: slog.New(slog.DiscardHandler)}
+	c := queue.ClientConfig{Server: q.server, Patience: q.patience, Set: strings.ToLower(strings.TrimSpace(q.set))}
 	if q.typed["jobs"] {
 		c.Window = a.settings.Jobs
 	}
+	level := slog.LevelWarn
 	if a.verbose {
-		c.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		level = slog.LevelInfo
 	}
+	c.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	client, err := queue.Dial(ctx, c)
 	if err != nil {
 		return nil, err

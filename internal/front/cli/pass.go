@@ -40,7 +40,7 @@ func (a *app) passThrough(ctx context.Context, s scanner, batch *scan.Batch) err
 		}
 		return s.Scan(ctx, scan.Input{Name: in.Name, Path: path}, pol)
 	}
-	if err := a.runBatch(ctx, batch, os.Stderr); err != nil || a.exit != 0 {
+	if err := a.runBatch(ctx, s, batch, os.Stderr); err != nil || a.exit != 0 {
 		return err
 	}
 	scanned, err := os.Open(path)

@@ -14,6 +14,7 @@ import (
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
+	"github.com/frisk/frisk/internal/front/queue"
 	"github.com/frisk/frisk/internal/front/report"
 )
 
@@ -83,7 +84,7 @@ func (a *app) scan(ctx context.Context, f *scanFlags, paths []string) error {
 	if f.pass {
 		return a.passThrough(ctx, s, batch)
 	}
-	return a.runBatch(ctx, batch, os.Stdout)
+	return a.runBatch(ctx, s, batch, os.Stdout)
 }
 
 // pipedInput returns stdin if it is no terminal and has something in it.
@@ -116,7 +117,7 @@ func (a *app) openScanner(ctx context.Context, f *scanFlags) (scanner, error) {
 }
 
 // runBatch writes the batch's report to out, and sets the exit status.
-func (a *app) runBatch(ctx context.Context, batch *scan.Batch, out *os.File) error {
+func (a *app) runBatch(ctx context.Context, s scanner, batch *scan.Batch, out *os.File) error {
 	r := report.NewScan(out, a.reportOptions(out))
 	var progress *report.Progress
 	// A bar would break into a report or log that streams to the same terminal.
@@ -128,7 +129,11 @@ func (a *app) runBatch(ctx context.Context, batch *scan.Batch, out *os.File) err
 	progress.Close()
 	verdict := result.Incomplete
 	if err == nil || errors.Is(err, ctx.Err()) {
-		verdict, err = r.Finish(batch.Review.Close(err == nil))
+		closing := batch.Review.Close(err == nil)
+		if client, ok := s.(*queue.Client); ok {
+			closing.RuleSet = client.RuleSet()
+		}
+		verdict, err = r.Finish(closing)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)

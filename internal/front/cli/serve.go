@@ -17,12 +17,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/frisk/frisk/internal/core/catalog"
+	"github.com/frisk/frisk/internal/core/config"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
 	"github.com/frisk/frisk/internal/core/settings"
 	"github.com/frisk/frisk/internal/front/clamd"
 	"github.com/frisk/frisk/internal/front/daemon"
 	"github.com/frisk/frisk/internal/front/httpapi"
+	"github.com/frisk/frisk/internal/front/quarantine"
 )
 
 const defaultListen = "127.0.0.1:8310"
@@ -36,6 +38,12 @@ type serveFlags struct {
 	queue                      int
 	clientTimeout              time.Duration
 	logFormat                  string
+	selfCheck, stopTimeout     time.Duration
+	clamdOptions               clamd.Options
+	clamdIncomplete            []string
+	quarantine                 string
+	quarantineSize             int64
+	quarantineAge              time.Duration
 }
 
 // frontEnd is one way in, bound but not yet answering.
@@ -43,12 +51,16 @@ type frontEnd struct {
 	name     daemon.Front
 	listener net.Listener
 	serve    func(context.Context, *daemon.Daemon) error
-	// reload, if set, runs at SIGHUP.
-	reload func() error
+	// secrets read its token and certificate again.
+	secrets []func() error
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	f := serveFlags{socketMode: 0o660, queue: 256, clientTimeout: 30 * time.Second, logFormat: "text"}
+	f := serveFlags{
+		socketMode: 0o660, queue: 256, clientTimeout: 30 * time.Second, logFormat: "text", selfCheck: 10 * time.Minute,
+		quarantineSize: 1 << 30, quarantineAge: 30 * 24 * time.Hour,
+		clamdOptions: clamd.Options{Version: catalog.Version(), ReadTimeout: 3 * time.Minute}, // as in Debian's clamd.conf
+	}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Keep the plugins warm behind an HTTP API or clamd's protocol",
@@ -59,7 +71,13 @@ SIGHUP loads new rules. SIGTERM finishes the work in flight and exits 0.`,
 		Example: `  frisk serve --listen 127.0.0.1:8310
   frisk serve --clamd unix:/run/frisk/clamd.sock --clamd-folder /srv/uploads`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if flags := cmd.Flags(); flags.Changed("client-timeout") && !flags.Changed("clamd-read-timeout") {
+				f.clamdOptions.ReadTimeout = 0
+			}
+			a.waitForDatabases(cmd.Flags())
+			return a.serve(cmd.Context(), &f)
+		},
 	}
 	flags := cmd.Flags()
 	a.settings.PolicyFlags(flags)
@@ -70,13 +88,28 @@ SIGHUP loads new rules. SIGTERM finishes the work in flight and exits 0.`,
 	flags.StringVar(&f.clamd, "clamd", "", "speak clamd's protocol on `ADDR`")
 	flags.StringArrayVar(&f.clamdFolders, "clamd-folder", nil, "let clamd clients name files beneath `DIR` (repeatable)")
 	flags.BoolVar(&f.clamdRemote, "clamd-allow-remote", false, "let --clamd listen beyond loopback, with no authentication")
+	flags.StringSliceVar(&f.clamdIncomplete, "clamd-incomplete", nil, "answer an incomplete scan as `CAUSE=error|found|ok` (repeatable; default error)")
+	flags.BoolVar(&f.clamdOptions.Macros, "clamd-macros", false, "answer FOUND for a document with macros, under ClamAV's name")
+	flags.Var(settings.Duration(&f.clamdOptions.ReadTimeout), "clamd-read-timeout", "longest silence of a clamd client once it has sent a command")
+	flags.Var(settings.Value(&f.selfCheck, "TIME", parseInterval, nil), "self-check", "how often to look for changed rules; 0 for never")
+	registerStopTimeout(flags, &f.stopTimeout)
+	flags.StringVar(&f.quarantine, "quarantine", "", "keep the bytes and the report of what was refused in `DIR`")
+	flags.Var(settings.Size(&f.quarantineSize), "quarantine-size", "most disk space for the quarantine; the oldest entries go first")
+	flags.Var(settings.Duration(&f.quarantineAge), "quarantine-age", "longest stay in the quarantine")
 	flags.Var(settings.Value(&f.socketMode, "MODE", parseSocketMode,
 		func(mode fs.FileMode) string { return fmt.Sprintf("%o", uint32(mode)) }), "socket-mode", "permissions of unix sockets, in octal")
 	flags.Var(settings.Count(&f.queue), "max-queue", "most requests in flight: uploading, waiting or being scanned")
 	flags.Var(settings.Duration(&f.clientTimeout), "client-timeout", "longest wait for a client's request, and for each 64 KiB of it")
 	flags.Var(settings.Choice(&f.logFormat, []string{"text", "json"}), "log-format", "log `FORMAT`: text, json")
-	settings.MarkPaths(flags, "token-file", "tls-cert", "tls-key", "clamd-folder")
+	settings.MarkPaths(flags, "token-file", "tls-cert", "tls-key", "clamd-folder", "quarantine")
 	return cmd
+}
+
+func parseInterval(text string) (time.Duration, error) {
+	if text == "0" {
+		return 0, nil
+	}
+	return config.ParseDuration(text)
 }
 
 func parseSocketMode(text string) (fs.FileMode, error) {
@@ -102,11 +135,17 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	// From the start, since either would otherwise end the process. SIGUSR2 is clamd's.
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP, syscall.SIGUSR2)
-	gate, err := a.settings.Gate()
-	if err != nil {
-		return err
-	}
 	log := f.logger(a.verbose)
+	c := daemon.Config{
+		Engine: a.currentEngine, Gate: a.settings.Gate, Queue: f.queue, Log: log,
+		ClientTimeout: f.clientTimeout, SelfCheck: f.selfCheck, StopTimeout: f.stopTimeout,
+	}
+	if f.quarantine != "" {
+		var err error
+		if c.Quarantine, err = quarantine.Open(f.quarantine, f.quarantineSize, f.quarantineAge); err != nil {
+			return fmt.Errorf("--quarantine: %w", err)
+		}
+	}
 	if f.listen == "" && f.clamd == "" {
 		f.listen = defaultListen
 	}
@@ -119,12 +158,10 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		}
 		if front != nil {
 			defer front.listener.Close()
-			fronts = append(fronts, front)
+			fronts, c.Secrets = append(fronts, front), append(c.Secrets, front.secrets...)
 		}
 	}
-	s, err := daemon.Start(ctx, daemon.Config{
-		Open: a.engineOpener(), Gate: gate, Queue: f.queue, ClientTimeout: f.clientTimeout, Log: log,
-	})
+	s, err := daemon.Start(ctx, c)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // stopped before there was any work
@@ -140,19 +177,16 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	return runFrontEnds(ctx, s, fronts, reloads)
 }
 
-// engineOpener reads the config file again for every engine but the first. Flags
-// keep the values that they had at the start.
-func (a *app) engineOpener() func() (*scan.Engine, error) {
-	first := true
-	return func() (*scan.Engine, error) {
-		if !first {
-			if err := a.settings.LoadConfig(); err != nil {
-				return nil, err
-			}
+// currentEngine leaves the flags with the values that they had at the start.
+func (a *app) currentEngine(reread bool) (scan.Config, error) {
+	if reread {
+		if err := a.settings.LoadConfig(); err != nil {
+			return scan.Config{}, err
 		}
-		first = false
-		return a.settings.Open(nil)
 	}
+	c, err := a.settings.Engine()
+	c.Renewable = true
+	return c, err
 }
 
 func runFrontEnds(ctx context.Context, s *daemon.Daemon, fronts []*frontEnd, reloads <-chan os.Signal) error {
@@ -168,14 +202,6 @@ func runFrontEnds(ctx context.Context, s *daemon.Daemon, fronts []*frontEnd, rel
 	for {
 		select {
 		case <-reloads:
-			for _, front := range fronts {
-				if front.reload == nil {
-					continue
-				}
-				if err := front.reload(); err != nil {
-					s.Log.Error("the old certificate stays", "error", err)
-				}
-			}
 			s.Reload()
 		case <-ctx.Done():
 			inFlight, _, _ := s.Load()
@@ -183,66 +209,4 @@ func runFrontEnds(ctx context.Context, s *daemon.Daemon, fronts []*frontEnd, rel
 			return serving.Wait()
 		}
 	}
-}
-
-func (f *serveFlags) bindHTTP(log *slog.Logger) (*frontEnd, error) {
-	if f.listen == "" {
-		if f.tokenFile != "" || f.tlsCert != "" || f.tlsKey != "" {
-			return nil, errors.New("the token and TLS guard only --listen, since clamd's protocol has neither; add --listen, or leave them out")
-		}
-		return nil, nil
-	}
-	address, err := daemon.ParseAddress(f.listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen %s: %w", f.listen, err)
-	}
-	var o httpapi.Options
-	if o.Token, err = httpapi.LoadToken(f.tokenFile); err != nil {
-		return nil, err
-	}
-	if !address.Local() && o.Token == "" {
-		return nil, fmt.Errorf("--listen %s: other machines can reach it, so it needs a token; set --token-file or %s, or listen on 127.0.0.1", f.listen, httpapi.TokenVariable)
-	}
-	front := &frontEnd{name: daemon.HTTP}
-	if f.tlsCert != "" || f.tlsKey != "" {
-		o.Certificate = &httpapi.Certificate{CertFile: f.tlsCert, KeyFile: f.tlsKey}
-		front.reload = o.Certificate.Load
-		if err := front.reload(); err != nil {
-			return nil, err
-		}
-	} else if !address.Local() {
-		log.Warn("the token and uploads travel unencrypted; set --tls-cert and --tls-key")
-	}
-	if front.listener, err = address.Listen(f.socketMode); err != nil {
-		return nil, fmt.Errorf("--listen %s: %w", f.listen, err)
-	}
-	front.serve = func(ctx context.Context, s *daemon.Daemon) error { return httpapi.Serve(ctx, front.listener, s, o) }
-	return front, nil
-}
-
-func (f *serveFlags) bindClamd(*slog.Logger) (*frontEnd, error) {
-	if f.clamd == "" {
-		return nil, nil
-	}
-	address, err := daemon.ParseAddress(f.clamd)
-	if err != nil {
-		return nil, fmt.Errorf("--clamd %s: %w", f.clamd, err)
-	}
-	if !address.Local() && !f.clamdRemote {
-		return nil, fmt.Errorf("--clamd %s: other machines can reach it, and clamd's protocol has no authentication; use 127.0.0.1 or unix:PATH, or add --clamd-allow-remote behind a firewall", f.clamd)
-	}
-	o := clamd.Options{Version: catalog.Version()}
-	for _, path := range f.clamdFolders {
-		folder, err := clamd.NewFolder(path)
-		if err != nil {
-			return nil, fmt.Errorf("--clamd-folder: %w", err)
-		}
-		o.Folders = append(o.Folders, folder)
-	}
-	front := &frontEnd{name: daemon.Clamd}
-	if front.listener, err = address.Listen(f.socketMode); err != nil {
-		return nil, fmt.Errorf("--clamd %s: %w", f.clamd, err)
-	}
-	front.serve = func(ctx context.Context, s *daemon.Daemon) error { return clamd.Serve(ctx, front.listener, s, o) }
-	return front, nil
 }

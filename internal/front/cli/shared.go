@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -30,4 +31,17 @@ func (a *app) loadConfig(cmd *cobra.Command) error {
 
 func (a *app) reportOptions(out *os.File) report.Options {
 	return report.Options{Format: a.format, Color: report.UseColor(out), Verbose: a.verbose, Version: catalog.Version()}
+}
+
+// waitForDatabases gives a service's plugins far longer to start than a command's. Nobody
+// is watching it, and a slow disk should not keep it down.
+func (a *app) waitForDatabases(flags *pflag.FlagSet) {
+	if !flags.Changed("start-timeout") {
+		a.settings.StartTimeout = 30 * time.Minute
+	}
+}
+
+func registerStopTimeout(flags *pflag.FlagSet, timeout *time.Duration) {
+	*timeout = time.Minute
+	flags.Var(settings.Duration(timeout), "stop-timeout", "longest wait for the work in flight after SIGTERM")
 }

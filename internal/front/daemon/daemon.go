@@ -1,5 +1,5 @@
-// Package daemon is what the HTTP and clamd front ends share: a warm engine
-// that can be replaced under load, the queue in front of it, and the metrics.
+// Package daemon is what the HTTP and clamd front ends share: a warm engine that is
+// renewed under load, the queue in front of it, and the record of what it refused.
 package daemon
 
 import (
@@ -15,183 +15,65 @@ import (
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
-	"github.com/frisk/frisk/internal/safetext"
+	"github.com/frisk/frisk/internal/front/quarantine"
 )
 
-// healEvery is how often a service with a failed plugin reloads by itself. An
-// unready service gets no requests, so none would restart the plugin.
-const healEvery = time.Minute
-
-// maxRetiring is how many replaced engines may still be serving requests. Each
-// holds its rules in memory; with two, one long upload delays no reload.
-const maxRetiring = 2
-
-// Config sets up a Daemon.
+// Config sets up a Daemon. Calls of its functions never overlap.
 type Config struct {
-	// Open reads the rules and settings afresh. Calls never overlap.
-	Open func() (*scan.Engine, error)
-	Gate *gate.Gate
+	// Engine says which plugins to run now. With reread, it reads the config file first.
+	Engine func(reread bool) (scan.Config, error)
+	// Gate reads the policy file afresh.
+	Gate func() (*gate.Gate, error)
+	// Secrets are read again at every reload and self-check.
+	Secrets []func() error
 	// Queue is the most requests in flight: uploading, waiting or being scanned.
 	Queue int
 	// ClientTimeout is how long a client may keep the service waiting; see Pace.
 	ClientTimeout time.Duration
-	Log           *slog.Logger
+	// SelfCheck is how often to look for changed rules; 0 means never.
+	SelfCheck time.Duration
+	// StopTimeout is how long the work in flight may go on once a stop was asked for.
+	StopTimeout time.Duration
+	Quarantine  *quarantine.Store // nil for none
+	Log         *slog.Logger
 }
 
 // Daemon is safe for concurrent use.
 type Daemon struct {
 	Config
 	Policy policy.Policy
-	// A request has a place from its start, and a slot only once its bytes are in.
-	places, slots chan struct{}
-	reloads       chan struct{}
-	retiring      chan struct{} // a token for each engine beside the current one
-	metrics       metrics
-	stop          context.CancelFunc
-	tasks         sync.WaitGroup
+	// Working ends StopTimeout after the context of Start.
+	Working context.Context
+
+	line line
+	// A request has a slot only once its bytes are in.
+	slots    chan struct{}
+	reloads  chan struct{}
+	lost     chan struct{} // a request found the run folder gone
+	retiring chan struct{} // a token for each engine beside the current one
+	plan     scan.Config   // of the latest engine
+	metrics  metrics
+	stop     context.CancelFunc
+	tasks    sync.WaitGroup
 
 	mu      sync.Mutex
 	current *generation
 }
 
-// generation is one engine and the requests that still use it.
+// generation is one engine and policy, and the requests that still use them.
 type generation struct {
 	engine   *scan.Engine
+	gate     *gate.Gate
 	requests sync.WaitGroup
+	replaced chan struct{}
 }
 
-// Start returns once every plugin is warm.
-func Start(ctx context.Context, c Config) (*Daemon, error) {
-	c.Gate.Policy.Strict = true // callers see only the verdict
-	d := &Daemon{Config: c, Policy: c.Gate.Policy, places: make(chan struct{}, c.Queue), reloads: make(chan struct{}, 1), retiring: make(chan struct{}, maxRetiring), metrics: newMetrics()}
-	engine, err := d.warm(ctx)
-	if err != nil {
-		return nil, err
-	}
-	d.current, d.slots = &generation{engine: engine}, make(chan struct{}, engine.Workers())
-	d.logPlugins()
-	ctx, d.stop = context.WithCancel(ctx)
-	d.tasks.Go(func() { d.reloadUntil(ctx) })
-	return d, nil
+func newGeneration(engine *scan.Engine, g *gate.Gate) *generation {
+	return &generation{engine: engine, gate: g, replaced: make(chan struct{})}
 }
 
-func (d *Daemon) warm(ctx context.Context) (*scan.Engine, error) {
-	engine, err := d.Open()
-	if err != nil {
-		return nil, err
-	}
-	if err := engine.Warm(ctx); err != nil {
-		engine.Close()
-		return nil, err
-	}
-	return engine, nil
-}
-
-// Plugins reports on the plugins that a new request would get.
-func (d *Daemon) Plugins() []result.Plugin {
-	d.mu.Lock()
-	engine := d.current.engine
-	d.mu.Unlock()
-	return d.review(engine).Plugins()
-}
-
-func (d *Daemon) review(engine *scan.Engine) *gate.Review {
-	return d.Gate.Begin(func() []result.Plugin { return engine.Plugins(context.Background()) })
-}
-
-// Ready fails while a plugin is down and cannot be restarted.
-func (d *Daemon) Ready() error {
-	for _, p := range d.Plugins() {
-		if p.State == result.Failed {
-			return fmt.Errorf("plugin %s does not start; see the log", p.ID)
-		}
-	}
-	return nil
-}
-
-// Reload asks for new rules, and does not wait. Calls made during a reload lead
-// to one more.
-func (d *Daemon) Reload() {
-	select {
-	case d.reloads <- struct{}{}:
-	default:
-	}
-}
-
-func (d *Daemon) reloadUntil(ctx context.Context) {
-	heal := time.NewTicker(healEvery)
-	defer heal.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-d.reloads:
-		case <-heal.C:
-			if d.Ready() == nil {
-				continue
-			}
-		}
-		if len(d.retiring) == maxRetiring {
-			d.Log.Warn("the reload waits for requests that still use older rules")
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case d.retiring <- struct{}{}:
-		}
-		err := d.reload(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		d.metrics.reloaded(err == nil)
-		if err != nil {
-			<-d.retiring
-			d.Log.Error("reload failed; the old rules stay", "error", safetext.Line(err.Error()))
-			continue
-		}
-		d.logPlugins()
-		d.Log.Info("reloaded")
-	}
-}
-
-func (d *Daemon) reload(ctx context.Context) error {
-	engine, err := d.warm(ctx)
-	if err != nil {
-		return err
-	}
-	if err := regressions(d.Plugins(), d.review(engine).Plugins()); err != nil {
-		engine.Close()
-		return err
-	}
-	d.mu.Lock()
-	old := d.current
-	d.current = &generation{engine: engine}
-	d.mu.Unlock()
-	d.tasks.Go(func() {
-		old.retire()
-		<-d.retiring
-	})
-	return nil
-}
-
-// regressions lists the ways in which the new plugins are worse than the old.
-func regressions(old, fresh []result.Plugin) error {
-	var errs []error
-	for _, p := range fresh {
-		was := result.Plugin{State: result.Off}
-		if i := slices.IndexFunc(old, func(o result.Plugin) bool { return o.ID == p.ID }); i >= 0 {
-			was = old[i]
-		}
-		if p.State == result.Off && was.State != result.Off {
-			errs = append(errs, fmt.Errorf("plugin %s would be off: %s", p.ID, p.Reason))
-		}
-		for _, problem := range p.Problems {
-			if result.IsOpen(problem) && !slices.Contains(was.Problems, problem) {
-				errs = append(errs, fmt.Errorf("plugin %s: %s", p.ID, problem.Message))
-			}
-		}
-	}
-	return errors.Join(errs...)
+func (g *generation) review() *gate.Review {
+	return g.gate.Begin(func() []result.Plugin { return g.engine.Plugins(context.Background()) })
 }
 
 func (g *generation) retire() {
@@ -199,20 +81,74 @@ func (g *generation) retire() {
 	g.engine.Close()
 }
 
-func (d *Daemon) logPlugins() {
+// ErrStopped is the cause of the scans that a stop cut short.
+var ErrStopped = errors.New("the server is stopping; send it again")
+
+// Start returns once every plugin is warm.
+func Start(ctx context.Context, c Config) (*Daemon, error) {
+	d := &Daemon{
+		Config: c, line: newLine(c.Queue), metrics: newMetrics(),
+		reloads: make(chan struct{}, 1), lost: make(chan struct{}, 1), retiring: make(chan struct{}, maxRetiring),
+	}
+	g, err := d.openGate()
+	if err != nil {
+		return nil, err
+	}
+	if d.plan, err = c.Engine(false); err == nil {
+		err = d.plan.CheckAsked()
+	}
+	if err != nil {
+		return nil, err
+	}
+	engine, err := scan.Open(d.plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := engine.Warm(ctx); err != nil {
+		engine.Close()
+		return nil, err
+	}
+	d.Policy, d.current, d.slots = g.Policy, newGeneration(engine, g), make(chan struct{}, engine.Workers())
+	d.logState()
+	working, halt := context.WithCancelCause(context.WithoutCancel(ctx))
+	ctx, d.stop = context.WithCancel(ctx)
+	context.AfterFunc(ctx, func() { time.AfterFunc(c.StopTimeout, func() { halt(ErrStopped) }) })
+	d.Working = working
+	d.tasks.Go(func() { d.tend(ctx) })
+	return d, nil
+}
+
+func (d *Daemon) openGate() (*gate.Gate, error) {
+	g, err := d.Gate()
+	if err == nil {
+		g.Policy.Strict = true // callers see only the verdict
+	}
+	return g, err
+}
+
+func (d *Daemon) now() *generation {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.current
+}
+
+// Plugins reports on the plugins that a new request would get.
+func (d *Daemon) Plugins() []result.Plugin { return d.now().review().Plugins() }
+
+// Ready fails while no file could pass. Its error is for callers with no token, so it
+// names no path.
+func (d *Daemon) Ready() error {
 	for _, p := range d.Plugins() {
-		if p.State == result.Off {
-			d.Log.Warn("plugin is off", "plugin", p.ID, "reason", safetext.Line(p.Reason))
-			continue
-		}
-		d.Log.Info("plugin is ready", "plugin", p.ID, "version", safetext.Line(p.Version), "rules", p.RulesLoaded, "sandboxed", p.Sandboxed, "reach", p.Reach)
-		if p.Stale {
-			d.Log.Warn("plugin's data is stale", "plugin", p.ID, "data_time", p.DataTime)
-		}
-		for _, problem := range p.Problems {
-			d.Log.Warn("rules did not load, so nothing can pass", "plugin", p.ID, "problem", safetext.Line(problem.Message))
+		if p.State == result.Failed {
+			return fmt.Errorf("plugin %s does not start; see the log", p.ID)
+		} else if slices.ContainsFunc(p.Problems, result.IsOpen) {
+			return fmt.Errorf("plugin %s has rules that did not load, so nothing can pass; see the log", p.ID)
 		}
 	}
+	if d.now().engine.Health() != nil {
+		return errors.New("the run folder cannot be used; see the log")
+	}
+	return nil
 }
 
 // Close stops the plugins. The front ends must have returned.

@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"errors"
 	"net"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,13 +25,14 @@ func TestRegressions(t *testing.T) {
 	}{
 		"same problem":   {plugin(result.Ready, "a"), plugin(result.Ready, "a"), false},
 		"fewer problems": {plugin(result.Ready, "a", "b"), plugin(result.Ready, "b"), false},
-		"other problem":  {plugin(result.Ready, "a"), plugin(result.Ready, "b"), true},
+		"other problem":  {plugin(result.Ready, "a"), plugin(result.Ready, "b"), false},
+		"first problem":  {plugin(result.Ready), plugin(result.Ready, "b"), true},
+		"no start":       {plugin(result.Ready, "a"), plugin(result.Failed, "b"), true},
 		"rules are gone": {plugin(result.Ready), plugin(result.Off), true},
 		"still off":      {plugin(result.Off), plugin(result.Off), false},
 		"new and broken": {nil, plugin(result.Ready, "a"), true},
-		"uninstalled":    {plugin(result.Ready), nil, false},
 	} {
-		if err := regressions(c.old, c.fresh); (err != nil) != c.worse {
+		if err := regression(c.old, c.fresh[0]); (err != nil) != c.worse {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -97,4 +100,38 @@ func TestLocalAddresses(t *testing.T) {
 			t.Errorf("%q was accepted", text)
 		}
 	}
+}
+
+func TestSlowUploadsGiveWayUpToABound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLine(1)
+		results, release := make(chan error, 100), make(chan struct{})
+		for i := range leastAside + 2 {
+			if err := l.enter(0); err != nil {
+				t.Fatalf("upload %d: %v", i, err)
+			}
+			cut := make(chan struct{})
+			upload := &ticket{interrupt: func() { close(cut) }}
+			go func() {
+				defer l.leave(upload)
+				_, err := l.read(upload, func() (int, error) {
+					select {
+					case <-cut:
+					case <-release:
+					}
+					return 1, nil
+				})
+				results <- err
+			}()
+			synctest.Wait()
+		}
+		if err := <-results; !errors.Is(err, os.ErrDeadlineExceeded) || len(results) > 0 || l.inFlight() != leastAside+1 {
+			t.Errorf("%d ended, the first with %v; %d are in flight", len(results)+1, err, l.inFlight())
+		}
+		close(release)
+		synctest.Wait()
+		if err := l.enter(0); err != nil || !errors.Is(l.enter(0), ErrBusy) || l.inFlight() != 1 {
+			t.Errorf("afterwards: %v, with %d in flight", err, l.inFlight())
+		}
+	})
 }

@@ -13,13 +13,19 @@ import (
 )
 
 // Dashboards and alerts depend on these names, labels, types and buckets.
-const pinnedMetrics = `# TYPE frisk_last_reload_failed gauge
+const pinnedMetrics = `# TYPE frisk_blocks_total counter
+frisk_blocks_total{plugin="yara"} 1
+# TYPE frisk_last_reload_failed gauge
 frisk_last_reload_failed 1
 # TYPE frisk_lookups_total counter
 frisk_lookups_total{verdict="block"} 0
 frisk_lookups_total{verdict="incomplete"} 0
 frisk_lookups_total{verdict="pass"} 0
 frisk_lookups_total{verdict="warn"} 1
+# TYPE frisk_problems_total counter
+frisk_problems_total{plugin="archive",cause="encrypted"} 1
+# TYPE frisk_quarantine_failures_total counter
+frisk_quarantine_failures_total 0
 # TYPE frisk_refused_total counter
 frisk_refused_total{front="http",reason="too_large"} 1
 # TYPE frisk_reloads_total counter
@@ -60,6 +66,8 @@ frisk_plugin_stale{plugin="yara"} 0
 # TYPE frisk_plugin_up gauge
 frisk_plugin_up{plugin="my-av.2"} 0
 frisk_plugin_up{plugin="yara"} 1
+# TYPE frisk_quarantine_bytes gauge
+frisk_quarantine_bytes 0
 # TYPE frisk_requests_in_hand gauge
 frisk_requests_in_hand 1
 # TYPE frisk_requests_limit gauge
@@ -73,10 +81,13 @@ go_memstats_heap_alloc_bytes N
 `
 
 func TestMetricsKeepTheirNames(t *testing.T) {
-	d := &Daemon{places: make(chan struct{}, 3), metrics: newMetrics()}
-	d.places <- struct{}{}
-	d.metrics.scanned(HTTP, result.Block, 5e9, 500*time.Millisecond)
-	d.metrics.scanned(Clamd, result.Pass, 7, 2*time.Minute)
+	d := &Daemon{Config: Config{Queue: 3}, line: newLine(3), metrics: newMetrics()}
+	d.line.places <- struct{}{}
+	locked := Problem{Problem: result.Problem{Plugin: "archive", Cause: "encrypted"}}
+	d.metrics.scanned(HTTP, &Scanned{
+		Verdict: result.Block, Tree: result.Tree{{Size: 5e9}}, Findings: []result.Finding{{Plugin: "yara"}}, Problems: []Problem{locked, locked},
+	}, 500*time.Millisecond)
+	d.metrics.scanned(Clamd, &Scanned{Verdict: result.Pass, Tree: result.Tree{{Size: 7}}}, 2*time.Minute)
 	d.metrics.lookedUp(result.Warn)
 	d.metrics.refused(HTTP, "too_large")
 	for _, ok := range []bool{true, true, false} {

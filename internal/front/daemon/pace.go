@@ -18,6 +18,8 @@ const Linger = 2 * time.Second
 type Pace struct {
 	Timeout     time.Duration
 	SetDeadline func(time.Time) error
+	// Lenient gives the client its whole time again for any byte, as clamd does.
+	Lenient bool
 
 	waited time.Duration
 	moved  int
@@ -30,7 +32,7 @@ func (p *Pace) Do(transfer func([]byte) (int, error), data []byte) (int, error) 
 	_ = p.SetDeadline(start.Add(p.Timeout - p.waited))
 	n, err := transfer(data)
 	p.waited += time.Since(start)
-	if p.moved += n; p.moved >= paceBytes {
+	if p.moved += n; p.moved >= paceBytes || p.Lenient && n > 0 {
 		p.Reset()
 	}
 	return n, err

@@ -2,24 +2,20 @@ package daemon
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
-	"log/slog"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
+	"github.com/frisk/frisk/internal/core/stage"
 	"github.com/frisk/frisk/internal/safetext"
-	"github.com/frisk/frisk/protocol"
 )
 
-var (
-	// ErrBusy is returned when the queue is full.
-	ErrBusy = errors.New("the queue is full; try again, or raise --max-queue")
-	// ErrTooLarge is returned for an upload past the size limit.
-	ErrTooLarge = errors.New("over the size limit; raise --max-size")
-)
+// ErrTooLarge is returned for an upload past the size limit.
+var ErrTooLarge = errors.New("over the size limit; raise --max-size")
 
 // Front names a way in, for logs and metrics.
 type Front string
@@ -30,152 +26,144 @@ const (
 	Clamd Front = "clamd"
 )
 
-// Request is a place in the queue. It keeps one engine from start to end,
-// whatever is reloaded meanwhile.
-type Request struct {
-	daemon *Daemon
-	*generation
-	front  Front
-	client string
+// Caller is who asked for one scan.
+type Caller struct {
+	Front  Front
+	Client string
+	// ID is frisk's own, and cannot be guessed. RequestID is the client's, and only logged.
+	ID, RequestID string
 }
 
-// Admit takes a place, waiting for one no longer than patience. The caller must
-// call Done.
-func (d *Daemon) Admit(front Front, client string, patience time.Duration) (*Request, error) {
-	select {
-	case d.places <- struct{}{}:
-	default:
+// NewCaller gives a scan its id.
+func NewCaller(front Front, client string) Caller {
+	return Caller{Front: front, Client: client, ID: rand.Text()}
+}
+
+func (c Caller) attrs(more ...any) []any {
+	attrs := []any{"id", c.ID, "front", c.Front, "client", c.Client}
+	if c.RequestID != "" {
+		attrs = append(attrs, "request_id", c.RequestID)
+	}
+	return append(attrs, more...)
+}
+
+// Request is a place in the queue. It takes the engine of the moment when it first needs
+// one, and keeps that whatever is reloaded afterwards.
+type Request struct {
+	daemon *Daemon
+	ticket ticket
+	bind   sync.Once
+	bound  *generation
+}
+
+// Admit takes a place, waiting for one no longer than patience. interrupt must end a
+// read of the upload. The caller must call Done.
+func (d *Daemon) Admit(patience time.Duration, interrupt func()) (*Request, error) {
+	if err := d.line.enter(patience); err != nil {
+		return nil, err
+	}
+	if now := d.now(); !now.engine.HasFolder() {
+		nudge(d.lost)
 		select {
-		case d.places <- struct{}{}:
-		case <-time.After(patience):
-			return nil, ErrBusy
+		case <-now.replaced:
+		case <-d.Working.Done():
+		case <-time.After(d.ClientTimeout):
 		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.current.requests.Add(1)
-	return &Request{daemon: d, generation: d.current, front: front, client: client}, nil
+	return &Request{daemon: d, ticket: ticket{interrupt: interrupt}}, nil
+}
+
+func (r *Request) generation() *generation {
+	r.bind.Do(func() {
+		r.daemon.mu.Lock()
+		defer r.daemon.mu.Unlock()
+		r.bound = r.daemon.current
+		r.bound.requests.Add(1)
+	})
+	return r.bound
 }
 
 // Load returns the requests in flight, the scans running, and the most that can run.
 func (d *Daemon) Load() (inFlight, scanning, slots int) {
-	return len(d.places), len(d.slots), cap(d.slots)
+	return d.line.inFlight(), len(d.slots), cap(d.slots)
 }
 
 // Refused records a request that got no verdict. The reason is a metric's label.
-func (d *Daemon) Refused(front Front, client, reason string, err error) {
-	d.metrics.refused(front, reason)
-	d.Log.Warn("refused", "front", front, "client", client, "reason", reason, "error", safetext.Line(safetext.Clip(err.Error(), 500)))
+func (d *Daemon) Refused(c Caller, reason string, err error) {
+	d.metrics.refused(c.Front, reason)
+	d.Log.Warn("refused", c.attrs("reason", reason, "error", safetext.Line(safetext.Clip(err.Error(), 500)))...)
 }
 
 // Done gives the place back.
 func (r *Request) Done() {
-	r.requests.Done()
-	<-r.daemon.places
+	if r.bound != nil {
+		r.bound.requests.Done()
+	}
+	r.daemon.line.leave(&r.ticket)
 }
 
 // Plugins reports on the plugins that served this request.
-func (r *Request) Plugins() []result.Plugin { return r.daemon.review(r.engine).Plugins() }
+func (r *Request) Plugins() []result.Plugin { return r.generation().review().Plugins() }
 
 // Excludes reports whether the path below a folder that the client named is left out.
-func (r *Request) Excludes(place string) bool { return r.daemon.review(r.engine).Excludes(place) }
-
-// Closing returns the end of the request's report.
-func (r *Request) Closing() result.Closing { return r.daemon.review(r.engine).Close(false) }
-
-// Scanned is the outcome for one file.
-type Scanned struct {
-	Tree result.Tree
-	// Verdict is that of a report on this file alone, so it is never skipped.
-	Verdict result.Verdict
-	// Findings are those that block, and Problem is the first cause of incomplete.
-	Findings []result.Finding
-	Problem  result.Problem
-}
-
-// Scan stages body, waits for a slot and scans. It fails, with no verdict, if
-// body did or is too large. Calls may overlap. place is the file's path below a
-// folder that the client named, or "".
-func (r *Request) Scan(ctx context.Context, name, place string, body io.Reader) (*Scanned, error) {
-	d := r.daemon
-	u := &upload{ctx: ctx, body: body, room: d.Policy.Limits.FileBytes, slots: d.slots}
-	defer u.release()
-	tree := r.engine.Scan(ctx, scan.Input{Name: name, Reader: u}, &d.Policy)
-	if u.failure != nil {
-		return nil, u.failure
-	}
-	scanned := r.judge(d.review(r.engine).Judge(place, tree))
-	var took time.Duration
-	if !u.arrived.IsZero() {
-		took = time.Since(u.arrived)
-	}
-	d.metrics.scanned(r.front, scanned.Verdict, tree[0].Size, took)
-	r.log(ctx, scanned, took)
-	return scanned, nil
-}
-
-func (r *Request) judge(tree result.Tree) *Scanned {
-	scanned := &Scanned{Tree: tree}
-	var summary result.Tally
-	var problems []result.Problem
-	for i := range tree {
-		summary.Count(tree[i].Verdict)
-		problems = append(problems, tree[i].Problems...)
-		for _, f := range tree[i].Findings {
-			if r.daemon.Policy.Blocks(&f) {
-				scanned.Findings = append(scanned.Findings, f)
-			}
-		}
-	}
-	plugins := r.Plugins()
-	if scanned.Verdict = summary.Verdict(plugins); scanned.Verdict == result.Incomplete {
-		for _, p := range plugins {
-			problems = append(problems, p.Problems...)
-		}
-		problems = slices.DeleteFunc(problems, func(p result.Problem) bool { return !result.IsOpen(p) })
-		scanned.Problem = append(problems, result.Problem{Kind: result.KindPartial, Cause: protocol.CauseUnsupported, Message: "no detector examined this file"})[0]
-	}
-	return scanned
-}
-
-func (r *Request) log(ctx context.Context, scanned *Scanned, took time.Duration) {
-	level := slog.LevelInfo
-	if scanned.Verdict == result.Pass {
-		level = slog.LevelDebug
-	}
-	if !r.daemon.Log.Enabled(ctx, level) {
-		return
-	}
-	top := &scanned.Tree[0]
-	attrs := []any{
-		"front", r.front, "client", r.client, "name", safetext.Line(safetext.Clip(top.Path, 500)),
-		"digest", top.Digest, "size", top.Size, "verdict", scanned.Verdict, "seconds", took.Seconds(),
-	}
-	if len(scanned.Findings) > 0 {
-		attrs = append(attrs, "finding", safetext.Line(safetext.Clip(scanned.Findings[0].ID, 500)))
-	} else if scanned.Verdict == result.Incomplete {
-		attrs = append(attrs, "plugin", scanned.Problem.Plugin, "problem", safetext.Line(scanned.Problem.Message))
-	}
-	r.daemon.Log.Log(ctx, level, "scanned", attrs...)
-}
+func (r *Request) Excludes(place string) bool { return r.generation().review().Excludes(place) }
 
 // Lookup looks up values as scan.Engine.LookupAll does.
 func (r *Request) Lookup(ctx context.Context, values []string, typ string, emit func(result.Indicator) error) error {
-	return r.engine.LookupAll(ctx, values, typ, func(found result.Indicator) error {
+	return r.generation().engine.LookupAll(ctx, values, typ, func(found result.Indicator) error {
 		r.daemon.metrics.lookedUp(found.Verdict)
 		return emit(found)
 	})
 }
 
-// upload takes a scan slot when the engine has staged the last byte, so that a
-// slow sender holds none.
+// Upload returns body with its reads timed, so that a slow one can give way in the queue.
+func (r *Request) Upload(body io.Reader) io.Reader { return timedReader{r, body} }
+
+type timedReader struct {
+	*Request
+	body io.Reader
+}
+
+func (t timedReader) Read(p []byte) (int, error) {
+	return t.daemon.line.read(&t.ticket, func() (int, error) { return t.body.Read(p) })
+}
+
+// staged is an upload on disk, or why it is not.
+type staged struct {
+	run  *stage.Dir
+	file *stage.File
+	err  error
+}
+
+func (s staged) remove() {
+	if s.file != nil {
+		s.file.Remove()
+	}
+	_ = s.run.Close() // the next run sweeps what is left
+}
+
+// stage fails if body did, or is too large.
+func (r *Request) stage(ctx context.Context, body io.Reader) (s staged, err error) {
+	d := r.daemon
+	d.mu.Lock()
+	s.run = d.current.engine.HoldRun()
+	d.mu.Unlock()
+	u := &upload{body: body}
+	s.file, s.err = scan.Input{Reader: u}.Stage(ctx, s.run, &d.Policy, false)
+	if err = u.failure; errors.Is(s.err, stage.ErrTooLarge) {
+		err = ErrTooLarge
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		s.remove()
+	}
+	return s, err
+}
+
 type upload struct {
-	ctx     context.Context
 	body    io.Reader
-	room    int64
-	slots   chan struct{}
-	holding bool
-	arrived time.Time
 	failure error
 }
 
@@ -183,31 +171,9 @@ type upload struct {
 var errUpload = errors.New("the upload failed")
 
 func (u *upload) Read(p []byte) (int, error) {
-	if u.holding {
-		return 0, io.EOF
-	}
 	n, err := u.body.Read(p)
-	if u.room -= int64(n); u.room < 0 {
-		err = ErrTooLarge
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut upload
+		u.failure, err = err, errUpload
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a cut upload
-		u.arrived = time.Now()
-		select {
-		case u.slots <- struct{}{}:
-			u.holding = true
-			return n, io.EOF
-		case <-u.ctx.Done():
-			err = u.ctx.Err()
-		}
-	}
-	if u.failure = err; err != nil {
-		return 0, errUpload
-	}
-	return n, nil
-}
-
-func (u *upload) release() {
-	if u.holding {
-		<-u.slots
-	}
+	return n, err
 }

@@ -20,11 +20,33 @@ import (
 // TokenVariable holds the bearer token when no file does.
 const TokenVariable = "FRISK_TOKEN"
 
-// LoadToken reads the token from a file or, without one, from the environment.
-// It returns "" if neither is given.
-func LoadToken(path string) (string, error) {
-	source := TokenVariable
-	token, given := os.LookupEnv(TokenVariable)
+// Token is the bearer token, which can be renewed while the server runs.
+type Token struct {
+	path   string
+	digest atomic.Pointer[[sha256.Size]byte]
+}
+
+// OpenToken reads the token from a file or, without one, from the environment. It returns
+// nil if neither is given.
+func OpenToken(path string) (*Token, error) {
+	if _, given := os.LookupEnv(TokenVariable); !given && path == "" {
+		return nil, nil
+	}
+	t := &Token{path: path}
+	return t, t.Load()
+}
+
+// Load reads the token again. If it fails, the one that was loaded before stays.
+func (t *Token) Load() error {
+	token, err := readToken(t.path)
+	if err == nil {
+		t.digest.Store(new(sha256.Sum256([]byte(token))))
+	}
+	return err
+}
+
+func readToken(path string) (string, error) {
+	source, token := TokenVariable, os.Getenv(TokenVariable)
 	if path != "" {
 		saved, err := os.ReadFile(path)
 		if err == nil {
@@ -33,20 +55,20 @@ func LoadToken(path string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("--token-file: %w", err)
 		}
-		source, token, given = path, string(saved), true
+		source, token = path, string(saved)
 	}
 	token = strings.TrimSpace(token)
-	if given && (token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", fmt.Errorf("%s must hold one token of visible ASCII characters and nothing else; make one with: openssl rand -hex 32", source)
 	}
 	return token, nil
 }
 
 func (s *server) authorize(r *http.Request) error {
-	if s.Token != "" {
+	if s.Token != nil {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		// Digests, so that the time does not tell the length either.
-		got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.Token))
+		got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), s.Token.digest.Load()
 		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
 			return refusal{http.StatusUnauthorized, "send the server's token as: Authorization: Bearer TOKEN"}
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/frisk/frisk/internal/front/daemon"
+	"github.com/frisk/frisk/internal/safetext"
 )
 
 //go:embed openapi.json
@@ -26,7 +27,7 @@ const idleTimeout = 2 * time.Minute
 
 // Options guard the API.
 type Options struct {
-	Token       string       // "" serves local programs only
+	Token       *Token       // nil serves local programs only
 	Certificate *Certificate // nil for plain HTTP
 }
 
@@ -34,6 +35,9 @@ type server struct {
 	*daemon.Daemon
 	Options
 	tcp bool
+	// These are set in each request's own copy.
+	caller daemon.Caller
+	conn   net.Conn
 }
 
 type route struct {
@@ -45,6 +49,7 @@ type route struct {
 var routes = []route{
 	{http.MethodPost, "/v1/scan", false, (*server).scan},
 	{http.MethodPost, "/v1/lookup", false, (*server).lookup},
+	{http.MethodGet, reportsRoute + "{id}", false, (*server).report},
 	{http.MethodGet, "/healthz", true, (*server).health},
 	{http.MethodGet, "/readyz", true, (*server).ready},
 	{http.MethodGet, "/metrics", false, (*server).metrics},
@@ -57,7 +62,10 @@ func Serve(ctx context.Context, l net.Listener, s *daemon.Daemon, o Options) err
 		Handler:     &server{Daemon: s, Options: o, tcp: l.Addr().Network() != "unix"},
 		ReadTimeout: s.ClientTimeout, WriteTimeout: s.ClientTimeout, // bodies then move these on
 		IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
-		ErrorLog:  slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
 		ConnState: track(s.NewConnections(daemon.HTTP)),
 	}
 	if o.Certificate != nil {
@@ -70,8 +78,12 @@ func Serve(ctx context.Context, l net.Listener, s *daemon.Daemon, o Options) err
 	case err = <-failed:
 	case <-ctx.Done():
 	}
+	// Replies still have a moment to say why, and then every read and write ends.
+	defer context.AfterFunc(s.Working, func() { time.AfterFunc(time.Second, func() { _ = h.Close() }) })()
 	return errors.Join(err, h.Shutdown(context.WithoutCancel(ctx)))
 }
+
+type connKey struct{}
 
 // track relies on net/http reporting StateNew from its accept loop, and
 // StateActive only once a request's headers are in.
@@ -91,6 +103,13 @@ func track(open *daemon.Connections) func(net.Conn, http.ConnState) {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s = new(*s)
+	s.caller, s.conn = daemon.NewCaller(daemon.HTTP, r.RemoteAddr), r.Context().Value(connKey{}).(net.Conn)
+	w.Header().Set("X-Frisk-Scan-Id", s.caller.ID)
+	if theirs := r.Header.Get("X-Request-Id"); theirs != "" {
+		s.caller.RequestID = safetext.Line(safetext.Clip(theirs, 200))
+		w.Header().Set("X-Request-Id", s.caller.RequestID)
+	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	if err := s.dispatch(w, r); err != nil {
@@ -100,7 +119,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) dispatch(w http.ResponseWriter, r *http.Request) error {
 	for _, route := range routes {
-		if route.path != r.URL.Path {
+		if before, _, open := strings.Cut(route.path, "{"); route.path != r.URL.Path && (!open || !strings.HasPrefix(r.URL.Path, before)) {
 			continue
 		}
 		if r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet) {
@@ -115,6 +134,36 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request) error {
 		return route.handle(s, w, r)
 	}
 	return refusal{http.StatusNotFound, "no such route; see /openapi.json"}
+}
+
+// admit takes a place in the queue, and returns a context that lasts while the client waits.
+func (s *server) admit(r *http.Request) (request *daemon.Request, ctx context.Context, done func(), err error) {
+	if request, err = s.Admit(0, func() { _ = s.conn.SetReadDeadline(time.Now()) }); err != nil {
+		return nil, nil, nil, err
+	}
+	ctx, leave := s.WhileConnected(s.conn)
+	// From afar, a half-close cannot be told from a hang-up, and few HTTP clients do it.
+	if !daemon.IsNear(s.conn) {
+		context.AfterFunc(r.Context(), leave)
+	}
+	return request, ctx, func() { leave(); request.Done() }, nil
+}
+
+const reportsRoute = "/v1/reports/"
+
+func (s *server) report(w http.ResponseWriter, r *http.Request) error {
+	if s.Token == nil {
+		return refusal{http.StatusForbidden, "reports can be fetched only from a server with a token; set --token-file"}
+	}
+	saved, err := s.Quarantine.Report(strings.TrimPrefix(r.URL.Path, reportsRoute))
+	if err != nil {
+		return refusal{http.StatusNotFound, "no report has this id; --quarantine keeps only those on refused files, and only for a time"}
+	}
+	defer saved.Close()
+	if _, err := io.Copy(s.reply(w, "application/json"), saved); err != nil {
+		s.abort(err)
+	}
+	return nil
 }
 
 func (s *server) health(w http.ResponseWriter, _ *http.Request) error {

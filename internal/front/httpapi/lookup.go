@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/frisk/frisk/internal/core/result"
-	"github.com/frisk/frisk/internal/front/daemon"
 	"github.com/frisk/frisk/internal/front/report"
 	"github.com/frisk/frisk/internal/indicator"
 )
@@ -58,15 +57,15 @@ func (list *questions) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 }
 
 func (s *server) lookup(w http.ResponseWriter, r *http.Request) error {
-	request, err := s.Admit(daemon.HTTP, r.RemoteAddr, 0)
+	request, ctx, done, err := s.admit(r)
 	if err != nil {
 		return err
 	}
-	defer request.Done()
+	defer done()
 	var text []byte
 	body, err := s.body(w, r, maxLookupBytes)
 	if err == nil {
-		text, err = io.ReadAll(transform.NewReader(body, unicode.BOMOverride(transform.Nop)))
+		text, err = io.ReadAll(transform.NewReader(request.Upload(body), unicode.BOMOverride(transform.Nop)))
 	}
 	if overLimit(err) {
 		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the list is over %d MiB; send several requests", maxLookupBytes>>20)}
@@ -84,13 +83,13 @@ func (s *server) lookup(w http.ResponseWriter, r *http.Request) error {
 		for ; len(list) > 0 && list[0].Type == typ; list = list[1:] {
 			values = append(values, list[0].Value)
 		}
-		err = request.Lookup(r.Context(), values, typ, out.Add)
+		err = request.Lookup(ctx, values, typ, out.Add)
 	}
 	if err == nil {
 		_, err = out.Finish(result.Closing{Plugins: request.Plugins()})
 	}
 	if err != nil {
-		s.abort(r, err)
+		s.abort(err)
 	}
 	return nil
 }

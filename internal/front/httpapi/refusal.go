@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -49,7 +50,7 @@ func (s *server) classify(err error) refusal {
 		return r
 	}
 	switch {
-	case errors.Is(err, daemon.ErrBusy):
+	case errors.Is(err, daemon.ErrBusy), errors.Is(err, daemon.ErrStopped):
 		return refusal{http.StatusServiceUnavailable, err.Error()}
 	case overLimit(err):
 		return refusal{http.StatusRequestEntityTooLarge,
@@ -70,7 +71,11 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 			code = c.code
 		}
 	}
-	s.Refused(daemon.HTTP, r.RemoteAddr, code, refused)
+	if errors.Is(err, daemon.ErrHungUp) || errors.Is(err, context.Canceled) {
+		s.Refused(s.caller, "hung_up", daemon.ErrHungUp)
+		panic(http.ErrAbortHandler)
+	}
+	s.Refused(s.caller, code, refused)
 	if r.ContentLength == 0 {
 		s.writeError(w, refused.status, code, refused.message)
 		return

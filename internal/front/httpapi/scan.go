@@ -14,10 +14,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/frisk/frisk/internal/core/result"
-	"github.com/frisk/frisk/internal/front/daemon"
-	"github.com/frisk/frisk/internal/front/report"
 )
 
 const (
@@ -47,15 +43,16 @@ func (s *server) scan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request, err := s.Admit(daemon.HTTP, r.RemoteAddr, 0)
+	request, ctx, done, err := s.admit(r)
 	if err != nil {
 		return err
 	}
-	defer request.Done()
+	defer done()
+	body = request.Upload(body)
+	files := request.Open(s.caller)
 
 	// Nothing is sent until the whole body is in: a cut one gets no report.
-	var trees []result.Tree
-	members := 0
+	scans, members := 0, 0
 	scanOne := func(ctx context.Context, name string, file io.Reader) error {
 		if len(name) > maxName {
 			return refusal{http.StatusBadRequest, fmt.Sprintf("a file's name is over %d bytes; send a shorter one", maxName)}
@@ -64,36 +61,32 @@ func (s *server) scan(w http.ResponseWriter, r *http.Request) error {
 		if most := s.Policy.Limits.Members; members > most {
 			return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the form's archives hold over %d members; send several requests, or raise --max-members", most)}
 		}
-		scanned, err := request.Scan(ctx, cmp.Or(name, defaultName), "", file)
+		scanned, err := files.Scan(ctx, cmp.Or(name, defaultName), "", file)
 		if err == nil {
-			trees, members = append(trees, scanned.Tree), members+len(scanned.Tree)-1
+			scans, members = scans+1, members+len(scanned.Tree)-1
 		}
 		return err
 	}
 	if boundary == "" {
-		err = scanOne(r.Context(), query.Get("name"), body)
+		err = scanOne(ctx, query.Get("name"), body)
 	} else {
-		err = eachFile(r.Context(), body, boundary, scanOne)
+		err = eachFile(ctx, body, boundary, scanOne)
 	}
-	if err != nil {
+	if files.Close(); err != nil {
 		return err
 	}
-	if len(trees) == 0 {
+	if scans == 0 {
 		return refusal{http.StatusBadRequest, "the form holds no file; send one with a file name, as in: curl -F file=@PATH"}
 	}
-	out := report.NewScan(s.reply(w, "application/json"), report.Options{Format: "json"})
-	for _, tree := range trees {
-		_ = out.Add(tree) // Finish repeats the error
-	}
-	if _, err := out.Finish(request.Closing()); err != nil {
-		s.abort(r, err)
+	if err := files.Report(s.reply(w, "application/json")); err != nil {
+		s.abort(err)
 	}
 	return nil
 }
 
 // abort breaks the connection, so that half a report cannot look like a whole.
-func (s *server) abort(r *http.Request, err error) {
-	s.Refused(daemon.HTTP, r.RemoteAddr, "reply_failed", err)
+func (s *server) abort(err error) {
+	s.Refused(s.caller, "reply_failed", err)
 	panic(http.ErrAbortHandler)
 }
 

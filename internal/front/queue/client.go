@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -13,9 +12,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/frisk/frisk/internal/core/result"
+	"github.com/frisk/frisk/internal/core/scan"
 	"github.com/frisk/frisk/internal/core/stage"
 )
 
@@ -27,7 +28,6 @@ const (
 	maxStored = 4 << 30
 	// consumerExpiry removes the consumer of a client that was killed.
 	consumerExpiry = 5 * time.Minute
-	rollCallWait   = 5 * time.Second
 	closeWait      = 10 * time.Second
 )
 
@@ -38,7 +38,9 @@ type ClientConfig struct {
 	Window int
 	// Patience is how long a scan lasts with no worker in reach.
 	Patience time.Duration
-	Log      *slog.Logger
+	// Set is the rule set that the workers must have, or "" for the newest.
+	Set string
+	Log *slog.Logger
 }
 
 // Client scans files on the workers. It is safe for concurrent use.
@@ -46,6 +48,10 @@ type Client struct {
 	*link
 	config         ClientConfig
 	id             string
+	set            string // "" if the workers are of the first release
+	subject        string // of its jobs
+	asking         *nats.Subscription
+	giving         errgroup.Group
 	run            *stage.Dir
 	jobs, results  jetstream.Stream
 	staged, stored *semaphore.Weighted
@@ -65,11 +71,13 @@ type Client struct {
 type ticket struct {
 	reply  chan *reply
 	queued time.Time // zero until the server has it
+	input  scan.Input
+	limit  int64 // on a neighbour's size
 }
 
 // Dial fails quickly if there is no server, no JetStream or no worker.
 func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
-	l, err := connect(ctx, config.Server, "frisk scan", config.Log)
+	l, err := connect(ctx, config.Server, "frisk scan", config.Patience, config.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +86,13 @@ func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
 		staged: semaphore.NewWeighted(maxStaged), stored: semaphore.NewWeighted(maxStored),
 	}
 	replies := feed{link: l, renew: c.replyConsumer, checked: time.Now()}
-	if err = c.findQueue(ctx); err == nil {
-		replies.consumer, err = c.replyConsumer(ctx)
+	if err = c.findWorkers(ctx); err == nil {
+		err = c.outlastElection(ctx, func(ctx context.Context) (err error) {
+			if err = c.findQueue(ctx); err == nil {
+				replies.consumer, err = c.replyConsumer(ctx)
+			}
+			return err
+		})
 	}
 	if err != nil {
 		return nil, c.abandon(err)
@@ -89,6 +102,12 @@ func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
 		return nil, err
 	}
 	c.alive, c.giveUp = context.WithCancelCause(context.Background())
+	c.giving.SetLimit(2 * maxStaged)
+	if c.asking, err = c.nc.Subscribe(c.nc.NewInbox(), c.giveNeighbour); err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.warnOfLoneReplicas(ctx)
 	go c.watch()
 	go func() {
 		for c.alive.Err() == nil {
@@ -98,16 +117,13 @@ func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
 	return c, nil
 }
 
-func (c *Client) findQueue(ctx context.Context) error {
-	answer, err := c.callRoll(ctx, rollCallWait)
-	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no worker is there; start one with: frisk worker --nats %s", c.address)
-	} else if err != nil {
-		return err
+func (c *Client) findQueue(ctx context.Context) (err error) {
+	stream := jobStream
+	if c.subject = jobSubject + c.id; c.set != "" {
+		stream, c.subject = setStream, setSubject+c.set+"."+c.id
 	}
-	c.idle = decodeReply(answer.Data).Plugins
-	if c.jobs, err = c.js.Stream(ctx, jobStream); err != nil {
-		return fmt.Errorf("stream %s: %w", jobStream, err)
+	if c.jobs, err = c.js.Stream(ctx, stream); err != nil {
+		return fmt.Errorf("stream %s: %w", stream, err)
 	}
 	if c.results, err = c.js.Stream(ctx, resultStream); err != nil {
 		return fmt.Errorf("stream %s: %w", resultStream, err)
@@ -137,6 +153,9 @@ func (c *Client) receive(msg jetstream.Msg) {
 // Workers is how many inputs to scan at once.
 func (c *Client) Workers() int { return cmp.Or(c.config.Window, defaultWindow) }
 
+// RuleSet names the plugins and rules of the workers that serve it.
+func (c *Client) RuleSet() string { return c.set }
+
 // RunRoot is the folder of staged files, which a walk must leave out.
 func (c *Client) RunRoot() string { return c.run.Root }
 
@@ -156,9 +175,11 @@ func (c *Client) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 	defer cancel()
 	// Whatever these miss expires.
-	_ = drain(ctx, c.jobs, jobSubject+c.id)
+	_ = c.asking.Unsubscribe()
+	_ = drain(ctx, c.jobs, c.subject)
 	_ = c.results.DeleteConsumer(ctx, c.id)
 	_ = drain(ctx, c.results, resultSubject+c.id)
+	c.sweep(ctx, c.id)
 	c.nc.Close()
 	_ = c.run.Close() // the next run sweeps what is left
 }

@@ -3,10 +3,12 @@ package queue
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +37,8 @@ type link struct {
 	chunks  jetstream.Stream // beneath objects
 	address string           // without passwords and tokens
 	log     *slog.Logger
+	// patience is how long a cluster may be without a leader.
+	patience time.Duration
 }
 
 // publicAddress returns the URLs without their secrets. It refuses a URL in
@@ -88,7 +92,7 @@ func (s Server) options() (options []nats.Option, err error) {
 }
 
 // connect fails at once if there is no server, or no JetStream on it.
-func connect(ctx context.Context, s Server, name string, log *slog.Logger) (*link, error) {
+func connect(ctx context.Context, s Server, name string, patience time.Duration, log *slog.Logger) (*link, error) {
 	address, err := publicAddress(s.URL)
 	if err != nil {
 		return nil, err
@@ -97,7 +101,7 @@ func connect(ctx context.Context, s Server, name string, log *slog.Logger) (*lin
 	if err != nil {
 		return nil, err
 	}
-	c := &link{address: address, log: log}
+	c := &link{address: address, log: log, patience: patience}
 	c.nc, err = nats.Connect(s.URL, append(options,
 		nats.Name(name), nats.Timeout(5*time.Second), nats.PingInterval(10*time.Second),
 		nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort(),
@@ -115,7 +119,10 @@ func connect(ctx context.Context, s Server, name string, log *slog.Logger) (*lin
 		return nil, fmt.Errorf("cannot connect to the NATS server at %s: %w; %s", address, err, next)
 	}
 	if c.js, err = jetstream.New(c.nc); err == nil {
-		_, err = c.js.AccountInfo(ctx)
+		err = c.outlastElection(ctx, func(ctx context.Context) error {
+			_, err := c.js.AccountInfo(ctx)
+			return err
+		})
 	}
 	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
 		err = errors.New("JetStream is off; start the server with nats-server -js, and enable it for this account")
@@ -139,13 +146,19 @@ func (c *link) abandon(err error) error {
 // persist repeats a request until it works, ctx ends, or it has failed several
 // times with no outage to blame.
 func (c *link) persist(ctx context.Context, request func() error) error {
+	var leaderless time.Time
 	for failures := 0; ; {
 		before := c.nc.Stats().Reconnects
 		err := request()
 		if err == nil || errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, nats.ErrMaxPayload) || c.nc.IsClosed() {
 			return err
 		}
-		if c.nc.IsConnected() && c.nc.Stats().Reconnects == before {
+		if c.clustered() && isLeaderless(err) {
+			if leaderless = cmp.Or(leaderless, time.Now()); time.Since(leaderless) > c.patience {
+				return err
+			}
+			sleep(ctx, reconnectWait)
+		} else if c.nc.IsConnected() && c.nc.Stats().Reconnects == before {
 			if failures++; failures == maxFailures {
 				return err
 			}
@@ -159,10 +172,34 @@ func (c *link) persist(ctx context.Context, request func() error) error {
 	}
 }
 
-// publish returns once the server has stored the message.
-func (c *link) publish(ctx context.Context, subject string, data []byte) error {
-	return c.persist(ctx, func() error {
-		_, err := c.js.Publish(ctx, subject, data)
+// outlastElection is persist for a start, which should fail at once for any other cause.
+func (c *link) outlastElection(ctx context.Context, request func(context.Context) error) error {
+	for began := time.Now(); ; {
+		if err := request(ctx); !c.clustered() || !isLeaderless(err) || time.Since(began) > c.patience || !sleep(ctx, reconnectWait) {
+			return err
+		}
+	}
+}
+
+// isLeaderless reports whether a cluster's election could explain an error.
+func isLeaderless(err error) bool {
+	return hasCode(err, codeUnavailable, codeNoLeader, codeStreamOffline) || slices.ContainsFunc(
+		[]error{jetstream.ErrNoStreamResponse, nats.ErrNoResponders, nats.ErrTimeout, context.DeadlineExceeded, errStalled},
+		func(known error) bool { return errors.Is(err, known) })
+}
+
+// publish returns a message's number once the server has stored it. The server drops the
+// copy that a lost acknowledgement makes it send.
+func (c *link) publish(ctx context.Context, subject string, data []byte, header nats.Header) (sequence uint64, err error) {
+	id := jetstream.WithMsgID(rand.Text())
+	err = c.persist(ctx, func() error {
+		ack, err := c.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Data: data, Header: header}, id)
+		if err == nil {
+			sequence = ack.Sequence
+		} else if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+			id = jetstream.WithMsgID(rand.Text()) // it may remember the id of what it did not store
+		}
 		return err
 	})
+	return sequence, err
 }

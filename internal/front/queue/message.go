@@ -29,18 +29,36 @@ type job struct {
 	Size   int64         `json:"size"`
 	Object string        `json:"object,omitempty"`
 	Policy policy.Policy `json:"policy"`
+	// Ask is the subject on which the client gives out the files around this one, and
+	// Place is its path among them. Only a job for a rule set has these.
+	Ask   string `json:"ask,omitempty"`
+	Place string `json:"place,omitempty"`
 
 	content []byte
 }
 
 // reply answers a job with Artifacts or a Problem, or names the Object that
-// holds a reply too large for a message. A roll call gets only Plugins.
+// holds a reply too large for a message. A roll call gets Plugins and the presence.
 type reply struct {
 	envelope
 	Artifacts result.Tree     `json:"artifacts,omitempty"`
 	Plugins   []result.Plugin `json:"plugins,omitempty"`
 	Problem   *result.Problem `json:"problem,omitempty"`
 	Object    string          `json:"object,omitempty"`
+	// Again marks a Problem that the queue caused, and that another try may not meet.
+	Again bool `json:"again,omitzero"`
+	presence
+}
+
+// presence is what a worker says of itself. One of the first release says none of it.
+type presence struct {
+	Worker string `json:"worker,omitempty"`
+	Set    string `json:"set,omitempty"`
+	// DataTimes are those of its plugins, newest first.
+	DataTimes []string `json:"data_times,omitempty"`
+	// Trouble is why it takes no jobs. Leaving means that it only finishes those that it has.
+	Trouble string `json:"trouble,omitempty"`
+	Leaving bool   `json:"leaving,omitzero"`
 }
 
 func problem(kind result.Kind, format string, args ...any) *result.Problem {

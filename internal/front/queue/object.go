@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,19 +21,25 @@ import (
 const (
 	// maxInline bytes ride in the message, which saves the object store's
 	// several requests and its consumer.
-	maxInline = 256 << 10
-	chunkSize = 512 << 10
+	maxInline  = 256 << 10
+	chunkSize  = 512 << 10
+	headerRoom = 256
+	// sequencesKey, in an object's metadata, lists its chunks' numbers in the stream, so
+	// that they can be deleted without being read.
+	sequencesKey = "frisk-sequences"
 	// stallWait is how long a download may bring nothing.
 	stallWait = 10 * time.Second
 )
 
+var errStalled = errors.New("the download stalled")
+
 var errDigest = errors.New("the bytes in the queue do not match their digest; scan the file again, and check who can write to the NATS server")
 
-func (c *link) inlineLimit() int64 { return min(maxInline, c.nc.MaxPayload()) }
+func (c *link) inlineLimit() int64 { return min(maxInline, c.nc.MaxPayload()-headerRoom) }
 
 func (c *link) openObjects(ctx context.Context) (err error) {
 	if c.objects, err = c.js.ObjectStore(ctx, bucket); err == nil {
-		c.chunks, err = c.js.Stream(ctx, "OBJ_"+bucket)
+		c.chunks, err = c.js.Stream(ctx, objectStream)
 	}
 	if err != nil {
 		return fmt.Errorf("object store %s: %w", bucket, err)
@@ -45,40 +53,40 @@ func infoSubject(name string) string {
 	return "$O." + bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 }
 
-// put stores an object in the object store's layout. ObjectStore.Put is not
-// used, since it purges when it fails; see drain.
-func (c *link) put(ctx context.Context, name string, from io.ReaderAt, size int64) error {
-	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: name}, Bucket: bucket, NUID: rand.Text(), Size: uint64(size)}
-	subject, begun := chunkSubject(info.NUID), false
-	buffer := make([]byte, min(size, chunkSize, c.nc.MaxPayload()))
-	err := c.persist(ctx, func() error {
-		if begun {
-			if err := drain(ctx, c.chunks, subject); err != nil {
-				return err
-			}
+// put stores an object in the object store's layout. ObjectStore.Put is not used, since
+// it purges when it fails; see drain. The name starts with a client's id and a slash.
+func (c *link) put(ctx context.Context, name string, from io.ReaderAt, size int64) (err error) {
+	client, _, _ := strings.Cut(name, "/")
+	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: name}, Bucket: bucket, NUID: client + "-" + rand.Text(), Size: uint64(size)}
+	buffer, sum := make([]byte, min(size, chunkSize, c.nc.MaxPayload()-headerRoom)), sha256.New()
+	var sequences []uint64
+	defer func() {
+		if err != nil {
+			ctx, cancel := context.WithTimeout(context.Background(), closeWait)
+			defer cancel()
+			c.deleteChunks(ctx, info.NUID, sequences)
 		}
-		begun, info.Chunks = true, 0
-		sum := sha256.New()
-		for offset := int64(0); offset < size; info.Chunks++ {
-			chunk := buffer[:min(int64(len(buffer)), size-offset)]
-			if _, err := from.ReadAt(chunk, offset); err != nil {
-				return err
-			}
-			sum.Write(chunk)
-			offset += int64(len(chunk))
-			if _, err := c.js.Publish(ctx, subject, chunk); err != nil {
-				return err
-			}
+	}()
+	for offset := int64(0); offset < size; info.Chunks++ {
+		chunk := buffer[:min(int64(len(buffer)), size-offset)]
+		if _, err := from.ReadAt(chunk, offset); err != nil {
+			return err
 		}
-		info.Digest = jetstream.GetObjectDigestValue(sum)
-		data, err := json.Marshal(info)
-		if err == nil {
-			_, err = c.js.Publish(ctx, infoSubject(name), data)
+		sum.Write(chunk)
+		offset += int64(len(chunk))
+		sequence, err := c.publish(ctx, chunkSubject(info.NUID), chunk, nil)
+		if err != nil {
+			return err
 		}
-		return err
-	})
-	if err != nil {
-		_ = drain(context.Background(), c.chunks, subject) // or else it expires
+		sequences = append(sequences, sequence)
+	}
+	info.Digest = jetstream.GetObjectDigestValue(sum)
+	if listed, _ := json.Marshal(sequences); int64(len(listed)) < c.inlineLimit()/2 {
+		info.Metadata = map[string]string{sequencesKey: string(listed)}
+	}
+	data, err := json.Marshal(info)
+	if err == nil {
+		_, err = c.publish(ctx, infoSubject(name), data, nil)
 	}
 	return err
 }
@@ -99,6 +107,14 @@ func (c *link) get(ctx context.Context, name string, use func(io.Reader) error) 
 	})
 }
 
+// open is get for content that may have come in its message.
+func (c *link) open(ctx context.Context, object string, inline []byte, use func(io.Reader) error) error {
+	if object == "" {
+		return use(bytes.NewReader(inline))
+	}
+	return c.get(ctx, object, use)
+}
+
 // rolling gives each read of an object a deadline of its own. With no deadline,
 // nats.go allows a download five seconds in all; with a fixed one, a stalled
 // read lasts until then.
@@ -112,20 +128,68 @@ type download struct{ io.Reader }
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.Reader.Read(p)
 	if n == 0 && err == nil && len(p) > 0 {
-		err = errors.New("the download stalled")
+		err = errStalled
 	}
 	return n, err
 }
 
-// remove deletes an object if there is one. Expiry is the backstop.
-func (c *link) remove(name string) {
+// remove deletes an object if there is one. Its client's sweep and expiry are the backstops.
+func (c *link) remove(ctx context.Context, name string) {
 	if name == "" {
 		return
 	}
-	ctx := context.Background()
 	if info, err := c.objects.GetInfo(ctx, name); err == nil {
+		var sequences []uint64
+		_ = json.Unmarshal([]byte(info.Metadata[sequencesKey]), &sequences) // the first release lists none
 		_ = drain(ctx, c.chunks, infoSubject(name))
-		_ = drain(ctx, c.chunks, chunkSubject(info.NUID))
+		c.deleteChunks(ctx, info.NUID, sequences)
+	}
+}
+
+func (c *link) deleteChunks(ctx context.Context, id string, sequences []uint64) {
+	// The numbers could be another object's, had the stream been lost and made anew.
+	if len(sequences) > 0 && c.count(ctx, c.chunks, chunkSubject(id)) >= uint64(len(sequences)) {
+		for _, sequence := range sequences {
+			_ = c.chunks.DeleteMsg(ctx, sequence)
+		}
+	}
+	_ = drain(ctx, c.chunks, chunkSubject(id))
+}
+
+// subjects counts a stream's messages on each subject that matches. It asks through a
+// handle of its own, since Info changes the one that it is called on.
+func (c *link) subjects(ctx context.Context, stream jetstream.Stream, filter string) (map[string]uint64, error) {
+	own, err := c.js.Stream(ctx, stream.CachedInfo().Config.Name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := own.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, err
+	}
+	if info.Cluster != nil && info.Cluster.Name != "" && info.Cluster.Leader == "" {
+		return nil, errors.New("it has no leader")
+	}
+	return info.State.Subjects, nil
+}
+
+func (c *link) count(ctx context.Context, stream jetstream.Stream, subject string) uint64 {
+	counts, _ := c.subjects(ctx, stream, subject)
+	return counts[subject]
+}
+
+// sweep deletes all of a client's objects, and what is left of those that were cut short.
+func (c *link) sweep(ctx context.Context, client string) {
+	all, _ := c.subjects(ctx, c.chunks, ">")
+	for subject := range all {
+		if name, _ := base64.URLEncoding.DecodeString(strings.TrimPrefix(subject, infoSubject(""))); strings.HasPrefix(string(name), client+"/") {
+			c.remove(ctx, string(name))
+		}
+	}
+	for subject := range all {
+		if strings.HasPrefix(subject, chunkSubject(client+"-")) {
+			_ = drain(ctx, c.chunks, subject)
+		}
 	}
 }
 

@@ -7,20 +7,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The names on the server are a stored format. Each subject but the last ends
-// in a client's id.
+// The names on the server are a stored format. Each subject but the last ends in a
+// client's id. A job for one rule set has that set's id before it; any other is for any
+// worker, as the first release's are.
 const (
 	jobStream      = "FRISK_JOBS"
+	setStream      = "FRISK_SET_JOBS"
 	resultStream   = "FRISK_RESULTS"
 	bucket         = "frisk"
+	objectStream   = "OBJ_" + bucket
 	workerConsumer = "workers"
 	jobSubject     = "frisk.jobs."
+	setSubject     = "frisk.sets."
 	resultSubject  = "frisk.results."
 	rollCall       = "frisk.workers"
 )
@@ -31,45 +34,6 @@ const (
 	// ackWait is how long a silent worker keeps a job.
 	ackWait = 10 * time.Second
 )
-
-// setUp makes what is missing on the server and returns the workers' consumer.
-// What exists is left alone, so that an operator's replicas and limits last.
-func (c *link) setUp(ctx context.Context) (jetstream.Consumer, error) {
-	for _, s := range [][2]string{{jobStream, jobSubject}, {resultStream, resultSubject}} {
-		_, err := c.js.Stream(ctx, s[0])
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			_, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
-				Name: s[0], Subjects: []string{s[1] + "*"}, MaxAge: expiry,
-				Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew,
-			})
-		}
-		if err != nil {
-			return nil, fmt.Errorf("stream %s: %w", s[0], err)
-		}
-	}
-	_, err := c.js.ObjectStore(ctx, bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		_, err = c.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, TTL: expiry})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("object store %s: %w", bucket, err)
-	}
-	// No MaxDeliver: it would drop a job unanswered, and a killer's neighbours
-	// with it. The workers count the tries; see scanAlone.
-	return c.consumer(ctx, jobStream, jetstream.ConsumerConfig{Durable: workerConsumer, AckWait: ackWait, MaxAckPending: -1})
-}
-
-// consumer finds a durable consumer, or makes it.
-func (c *link) consumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
-	consumer, err := c.js.Consumer(ctx, stream, config.Durable)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		consumer, err = c.js.CreateOrUpdateConsumer(ctx, stream, config)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("consumer of %s: %w", stream, err)
-	}
-	return consumer, nil
-}
 
 // drain deletes a subject's messages one by one. A purge by subject, which
 // ObjectStore.Delete uses too, makes nats-server 2.9.10 skip other clients' jobs

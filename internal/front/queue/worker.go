@@ -1,15 +1,14 @@
 package queue
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
-	"io"
+	"fmt"
 	"log/slog"
-	"strconv"
-	"strings"
+	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,46 +17,83 @@ import (
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/core/scan"
+	"github.com/frisk/frisk/internal/safetext"
 )
 
-// maxSoloTries is how many workers a job may take down on its own, after the
-// first that it shared with other jobs.
-const maxSoloTries = 2
+const (
+	workerPatience = time.Minute
+	healthEvery    = time.Second
+)
+
+// ErrUnfit is why Run returns when the engine can scan no more.
+var ErrUnfit = errors.New("the worker cannot scan")
 
 // Engine is what a Worker scans with.
 type Engine struct {
 	Slots int // jobs in flight at once
-	Scan  func(context.Context, scan.Input, *policy.Policy) result.Tree
+	// Set names its plugins and rules, and Digests has each plugin's share of that.
+	Set     string
+	Digests map[string]string
+	Scan    func(context.Context, scan.Input, *policy.Policy) result.Tree
 	// Plugins gives the states that a local scan with this result would report.
 	Plugins func(result.Tree) []result.Plugin
+	// Health fails while no file could be scanned.
+	Health func() error
 }
 
 // Worker takes jobs from the queue.
 type Worker struct {
 	*link
-	jobs   feed
-	engine Engine
-	// floor is shared by jobs on their first try, and held alone on later ones.
-	floor sync.RWMutex
+	name        string
+	stopTimeout time.Duration
+	common      jetstream.Consumer // of the jobs for any worker
+	state       atomic.Pointer[reply]
+}
+
+// shift is a worker's time with one engine.
+type shift struct {
+	*Worker
+	Engine
+	// taking ends when no more jobs are wanted, with ErrUnfit if the engine broke.
+	taking context.Context
+	end    context.CancelCauseFunc
+	// floor is shared by all jobs but one on its last try. Jobs that are tried again take turns.
+	floor   sync.RWMutex
+	retries sync.Mutex
+
+	room  *sync.Cond
+	taken int
 }
 
 // Join connects, and makes the streams if this is the server's first worker.
-func Join(ctx context.Context, s Server, log *slog.Logger) (*Worker, error) {
-	c, err := connect(ctx, s, "frisk worker", log)
+func Join(ctx context.Context, s Server, stopTimeout time.Duration, log *slog.Logger) (*Worker, error) {
+	c, err := connect(ctx, s, "frisk worker", workerPatience, log)
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{link: c, jobs: feed{link: c, renew: c.setUp, checked: time.Now()}}
-	// Workers that start together race to make the same streams.
-	for range 2 {
-		if w.jobs.consumer, err = c.setUp(ctx); err == nil {
+	host, _ := os.Hostname()
+	w := &Worker{link: c, name: fmt.Sprintf("%s:%d", safetext.UTF8(host), os.Getpid()), stopTimeout: stopTimeout}
+	err = w.prepare(ctx, func(ctx context.Context) (err error) {
+		if w.common, err = c.setUp(ctx); err == nil {
 			err = c.openObjects(ctx)
 		}
-		if err == nil {
-			return w, nil
-		}
+		return err
+	})
+	if err == nil {
+		_, err = c.nc.Subscribe(rollCall, w.answerRoll)
 	}
-	return nil, c.abandon(err)
+	if err != nil {
+		return nil, c.abandon(err)
+	}
+	return w, nil
+}
+
+// prepare tries twice, since workers that start together race to make the same streams.
+func (w *Worker) prepare(ctx context.Context, setUp func(context.Context) error) error {
+	if w.outlastElection(ctx, setUp) == nil {
+		return nil
+	}
+	return setUp(ctx)
 }
 
 // Close sends the last acknowledgements and disconnects.
@@ -66,165 +102,121 @@ func (w *Worker) Close() {
 	w.nc.Close()
 }
 
-// Run works until stop ends, and then finishes the jobs in flight.
-func (w *Worker) Run(stop context.Context, engine Engine) error {
-	w.engine = engine
-	_, err := w.nc.Subscribe(rollCall, func(m *nats.Msg) {
-		if data, err := encode(reply{envelope: envelope{Version: formatVersion}, Plugins: engine.Plugins(nil)}); err == nil {
-			_ = m.Respond(data) // the client asks again
-		}
-	})
-	if err == nil {
-		err = w.nc.Flush()
+// StepOut tells the log and the clients why the worker takes no jobs.
+func (w *Worker) StepOut(why error) {
+	trouble := safetext.UTF8(why.Error())
+	if was := w.state.Swap(&reply{envelope: envelope{Version: formatVersion}, presence: presence{Worker: w.name, Trouble: trouble}}); was == nil || was.Trouble != trouble {
+		w.log.Error("stepping out; other workers get the jobs", "reason", trouble)
 	}
-	if err != nil {
+}
+
+// Run works until stop ends or the engine breaks, and then finishes the jobs in flight.
+func (w *Worker) Run(stop context.Context, engine Engine) error {
+	s := &shift{Worker: w, Engine: engine, room: sync.NewCond(new(sync.Mutex))}
+	s.taking, s.end = context.WithCancelCause(stop)
+	defer s.end(nil)
+	feeds := s.openFeeds()
+	here := &reply{envelope: envelope{Version: formatVersion}, Plugins: engine.Plugins(nil), presence: presence{Worker: w.name, Set: s.Set}}
+	for _, p := range here.Plugins {
+		here.DataTimes = append(here.DataTimes, p.DataTime)
+	}
+	slices.Sort(here.DataTimes)
+	slices.Reverse(here.DataTimes)
+	w.state.Store(here)
+	if err := w.nc.Flush(); err != nil && w.nc.IsClosed() {
 		return w.abandon(err)
 	}
-	w.log.Info("ready", "server", w.address, "slots", engine.Slots)
+	w.warnOfLoneReplicas(stop)
+	w.log.Info("ready", "server", w.address, "slots", engine.Slots, "worker", w.name, "rule_set", s.Set)
 
 	work, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
-	context.AfterFunc(stop, func() {
-		w.log.Info("stopping after the jobs in flight")
-		// Without a server the results have nowhere to go, and the jobs stay queued.
-		for seen := time.Now(); sleep(work, reconnectWait) && time.Since(seen) < ackWait; {
-			if w.nc.IsConnected() {
-				seen = time.Now()
-			}
-		}
-		cancel()
-	})
-	var inFlight sync.WaitGroup
-	defer inFlight.Wait()
-	busy := make(chan struct{}, engine.Slots)
-	for stop.Err() == nil {
+	defer context.AfterFunc(stop, func() { s.windDown(work, cancel) })()
+	var tasks sync.WaitGroup
+	for _, f := range feeds {
+		tasks.Go(func() { s.take(work, f, &tasks) })
+	}
+	for sleep(s.taking, healthEvery) {
 		if w.nc.IsClosed() {
-			return w.abandon(errors.Join(nats.ErrConnectionClosed, w.nc.LastError()))
+			s.end(w.abandon(errors.Join(nats.ErrConnectionClosed, w.nc.LastError())))
 		}
-		// Wait for room, and ask for no more than fits: the rest is for other workers.
-		busy <- struct{}{}
-		<-busy
-		if stop.Err() != nil {
-			break
+		s.isFit()
+	}
+	tasks.Wait()
+	if stop.Err() != nil {
+		return nil
+	}
+	return context.Cause(s.taking)
+}
+
+func (s *shift) openFeeds() []*feed {
+	common := &feed{link: s.link, consumer: s.common, renew: s.setUp, checked: time.Now()}
+	own := &feed{link: s.link, checked: time.Now()}
+	own.renew = func(ctx context.Context) (jetstream.Consumer, error) { return s.setUpSet(ctx, s.Set, s.common) }
+	if err := s.prepare(s.taking, func(ctx context.Context) (err error) {
+		own.consumer, err = own.renew(ctx)
+		return err
+	}); err != nil {
+		// An account from before rule sets may have no room or leave for one more stream.
+		s.log.Warn("serving without a rule set, so a scan may mix workers and gets no neighbouring files", "error", err)
+		s.Set = ""
+		return []*feed{common}
+	}
+	return []*feed{common, own}
+}
+
+// isFit ends the shift if the engine is broken.
+func (s *shift) isFit() bool {
+	if err := s.Health(); err != nil {
+		s.StepOut(err)
+		s.end(ErrUnfit)
+	}
+	return !errors.Is(context.Cause(s.taking), ErrUnfit)
+}
+
+func (s *shift) windDown(work context.Context, cancel context.CancelFunc) {
+	s.log.Info("stopping after the jobs in flight")
+	leaving := *s.state.Load()
+	leaving.Leaving = true
+	s.state.Store(&leaving)
+	// Without a server the results have nowhere to go. Either way the jobs stay queued.
+	for began, seen := time.Now(), time.Now(); sleep(work, reconnectWait) && time.Since(seen) < ackWait && time.Since(began) < s.stopTimeout; {
+		if s.nc.IsConnected() {
+			seen = time.Now()
 		}
-		beat := w.jobs.consumer.CachedInfo().Config.AckWait / 4
-		w.jobs.pull(stop, cap(busy)-len(busy), func(msg jetstream.Msg) {
-			busy <- struct{}{}
-			inFlight.Go(func() {
-				w.handle(work, msg, beat)
-				<-busy
+	}
+	cancel()
+}
+
+// take waits for room, and asks for no more than fits: the rest is for other workers.
+func (s *shift) take(work context.Context, f *feed, tasks *sync.WaitGroup) {
+	for {
+		s.floor.RLock()
+		s.floor.RUnlock() //nolint:staticcheck // it only waits for a job that runs alone
+		s.room.L.Lock()
+		for s.taken >= s.Slots {
+			s.room.Wait()
+		}
+		free := s.Slots - s.taken
+		s.room.L.Unlock()
+		if s.taking.Err() != nil {
+			return
+		}
+		beat := f.consumer.CachedInfo().Config.AckWait / 4
+		f.pull(s.taking, free, func(msg jetstream.Msg) {
+			s.occupy(1)
+			tasks.Go(func() {
+				vacate := sync.OnceFunc(func() { s.occupy(-1) })
+				defer vacate()
+				s.handle(work, msg, beat, vacate)
 			})
 		})
 	}
-	return nil
 }
 
-// handle acknowledges a job only once its reply is stored.
-func (w *Worker) handle(ctx context.Context, msg jetstream.Msg, beat time.Duration) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		for sleep(ctx, beat) {
-			_ = msg.InProgress() // if these are lost, the job is done twice
-		}
-	}()
-	client := strings.TrimPrefix(msg.Subject(), jobSubject)
-	j, refusal := decodeJob(msg.Data())
-	r, tally := &reply{Problem: refusal}, ""
-	switch meta, err := msg.Metadata(); {
-	case refusal != nil:
-	case err == nil && meta.NumDelivered == 1:
-		w.floor.RLock()
-		defer w.floor.RUnlock()
-		r = w.scan(ctx, j)
-	default:
-		w.floor.Lock()
-		defer w.floor.Unlock()
-		tally = client + "/" + j.ID + "/tries"
-		r = w.scanAlone(ctx, j, tally)
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	r.envelope = envelope{formatVersion, j.ID}
-	err := w.send(ctx, client, r)
-	if err != nil && ctx.Err() == nil {
-		r = &reply{envelope: r.envelope, Problem: problem(result.KindError, "the worker could not store the result: %v; check the NATS server's storage", err)}
-		err = w.send(ctx, client, r)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return
-	case err != nil:
-		w.log.Error("dropped a job whose result cannot be stored", "name", j.Name, "error", err) // its client will miss it
-	case r.Problem != nil:
-		w.log.Warn("not scanned", "name", j.Name, "reason", r.Problem.Message)
-	default:
-		w.log.Debug("scanned", "name", j.Name, "digest", j.Digest, "verdict", r.Artifacts[0].Verdict)
-	}
-	_ = msg.Ack() // if it is lost, the client drops the second reply
-	w.remove(j.Object)
-	w.remove(tally)
-}
-
-// scanAlone scans a job that a worker took before and never answered. Nothing
-// else is running, so a death now is this job's doing, and its tally counts it.
-// Deliveries would also count the deaths of its neighbours.
-func (w *Worker) scanAlone(ctx context.Context, j *job, tally string) *reply {
-	tries := 0
-	err := w.get(ctx, tally, func(from io.Reader) error {
-		text, err := io.ReadAll(from)
-		tries, _ = strconv.Atoi(string(text))
-		return err
-	})
-	if tries >= maxSoloTries {
-		return &reply{Problem: problem(result.KindCrash, "%d workers died while scanning this file, so it was given up; see their logs", tries+1)}
-	}
-	if err == nil || errors.Is(err, jetstream.ErrObjectNotFound) {
-		w.remove(tally)
-		text := strings.NewReader(strconv.Itoa(tries + 1))
-		err = w.put(ctx, tally, text, text.Size())
-	}
-	if err != nil {
-		return &reply{Problem: problem(result.KindError, "the worker could not record another try: %v; check the NATS server's storage", err)}
-	}
-	w.log.Warn("trying an unanswered job again, alone", "name", j.Name, "digest", j.Digest)
-	return w.scan(ctx, j)
-}
-
-func (w *Worker) scan(ctx context.Context, j *job) *reply {
-	var tree result.Tree
-	use := func(from io.Reader) error {
-		checked := verify(from, j)
-		tree = w.engine.Scan(ctx, scan.Input{Name: j.Name, Reader: checked}, &j.Policy)
-		return checked.err
-	}
-	var err error
-	if j.Object == "" {
-		err = use(bytes.NewReader(j.content))
-	} else {
-		err = w.get(ctx, j.Object, use)
-	}
-	switch {
-	case errors.Is(err, errDigest):
-		return &reply{Problem: problem(result.KindDigest, "%v", err)}
-	case err != nil:
-		return &reply{Problem: problem(result.KindRead, "the worker could not fetch the file: %v; scan it again", err)}
-	}
-	return &reply{Artifacts: tree, Plugins: w.engine.Plugins(tree)}
-}
-
-func (w *Worker) send(ctx context.Context, client string, r *reply) error {
-	data, err := encode(r)
-	if err == nil && int64(len(data)) > w.inlineLimit() {
-		// Two workers may answer one job, so each names an object of its own.
-		pointer := reply{envelope: r.envelope, Object: client + "/" + r.ID + "/result-" + rand.Text()}
-		if err = w.put(ctx, pointer.Object, bytes.NewReader(data), int64(len(data))); err == nil {
-			data, err = encode(pointer)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return w.publish(ctx, resultSubject+client, data)
+func (s *shift) occupy(slots int) {
+	s.room.L.Lock()
+	defer s.room.L.Unlock()
+	s.taken += slots
+	s.room.Broadcast()
 }

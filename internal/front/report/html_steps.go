@@ -62,7 +62,7 @@ func (s *steps) list(o outcome) []step {
 		if slices.ContainsFunc(p.Problems, result.IsOpen) {
 			list = append(list, step{Text: "Mend the plugin " + p.ID + "; its problems are under Engines."})
 		} else if p.Stale {
-			list = append(list, step{Text: "Update the data of the plugin " + p.ID + ", which is stale."})
+			list = append(list, step{Text: "The data of the plugin " + p.ID + " is stale; " + cmp.Or(p.Remedy, "update it")})
 		}
 	}
 	if o.summary.NothingExamined() {

@@ -114,7 +114,7 @@ func (p *printer) engine(plugin result.Plugin, width int) {
 		p.line(indent, label(yellow, "reaches"), span{plain, strings.Join(plugin.Reach, ", ")})
 	}
 	if plugin.Stale {
-		p.line(indent, label(yellow, "warning"), span{plain, "stale data misses new threats; update it (see frisk update)"})
+		p.line(indent, label(yellow, "warning"), span{plain, "stale data misses new threats; " + cmp.Or(plugin.Remedy, "update it")})
 	}
 	// A rule set with hundreds of broken files must not push the verdict off screen.
 	const most = 5

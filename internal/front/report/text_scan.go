@@ -182,7 +182,7 @@ func details(a *result.Artifact) string {
 	if len(a.ExaminedBy) > 0 {
 		examined = "examined by " + strings.Join(a.ExaminedBy, ", ")
 	}
-	return join("; ", join(", ", a.ContentType, humanize.IBytes(uint64(max(0, a.Size)))), examined, a.Digest)
+	return join("; ", join(", ", a.ContentType, humanize.IBytes(uint64(max(0, a.Size)))), examined, fact("on", a.Worker), a.Digest)
 }
 
 func (t *scanText) finding(indent int, f *result.Finding) {

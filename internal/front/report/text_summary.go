@@ -12,6 +12,9 @@ import (
 func (t *scanText) summary(o outcome) {
 	t.skips()
 	t.coverage(&o.summary.Summary)
+	if o.RuleSet != "" {
+		t.line(0, span{plain, "Scanned by workers with the rule set " + o.RuleSet + "."})
+	}
 	for _, note := range o.Notes {
 		t.line(0, span{yellow, "Note"}, span{plain, "  " + t.brief(note)})
 	}

@@ -50,7 +50,7 @@ Engines
   script   1 rule
            note      built-in rules only
   yara     4.2, 5,911 rules, data 40 days old
-           warning   stale data misses new threats; update it (see frisk update)
+           warning   stale data misses new threats; update it
            problem   bad.yar:3: syntax error (yara partial)
   not needed: feeds
   ran without the sandbox: script

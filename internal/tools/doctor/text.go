@@ -119,7 +119,7 @@ func (p *Plugin) summary() string {
 func (p *Plugin) printRemarks(out *page, indent int, notes bool) {
 	var remarks []string
 	if p.Stale {
-		remarks = append(remarks, "warning: its data is stale, at "+p.DataAge+" old; "+p.refresh())
+		remarks = append(remarks, "warning: its data is stale, at "+p.DataAge+" old; "+p.Remedy)
 	}
 	for _, warning := range p.Warnings {
 		remarks = append(remarks, "warning: "+warning)
@@ -139,13 +139,6 @@ func (p *Plugin) printRemarks(out *page, indent int, notes bool) {
 			out.line("%*s%s", indent, "", line)
 		}
 	}
-}
-
-func (p *Plugin) refresh() string {
-	if p.Builtin && p.ID == "clamav" {
-		return "run: freshclam"
-	}
-	return "replace its rule files, or run: frisk update"
 }
 
 func idWidth(plugins []Plugin) (width int) {

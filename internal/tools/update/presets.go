@@ -13,6 +13,7 @@ type Preset struct {
 
 	url           string // keyMark stands where the key goes
 	redirectHosts []string
+	retired       bool
 }
 
 // Presets returns the sources that a config file can name without a URL.
@@ -31,7 +32,7 @@ func Presets() []Preset {
 			url: "https://mb-api.abuse.ch/v2/files/exports/{key}/recent.csv",
 		},
 		{
-			Name: "feodo", Plugin: "feeds", About: "botnet control servers",
+			Name: "feodo", Plugin: "feeds", About: "botnet control servers; empty since March 2026", retired: true,
 			url: "https://feodotracker.abuse.ch/downloads/ipblocklist.csv",
 		},
 		{

@@ -47,6 +47,8 @@ type state struct {
 	Bytes        int64    `json:"bytes"` // of the files beside it
 	Rules        int      `json:"rules"`
 	LeftOut      []string `json:"left_out,omitempty"`
+	// Confirmed is when the server last sent the data, or said that it had not changed.
+	Confirmed time.Time `json:"confirmed,omitzero"`
 }
 
 // store is one source's folder, locked against other updates.
@@ -131,6 +133,7 @@ func (s *store) newEdition() (string, error) {
 func (s *store) confirm(st state) error { return writeState(s.link, st) }
 
 func writeState(dir string, st state) error {
+	st.Confirmed = time.Now().UTC()
 	content, err := json.Marshal(st, jsontext.Multiline(true))
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +71,9 @@ func (u *Updater) Update(ctx context.Context, source Source, ruleDir string) Res
 	r := Result{Name: source.Name, Plugin: source.Plugin, State: outcome, Rules: inUse.Rules, LeftOut: inUse.LeftOut}
 	if err != nil {
 		r.State, r.Error = Failed, j.fit(err.Error())
+		if slices.ContainsFunc(Presets(), func(p Preset) bool { return p.retired && p.url == source.URL }) {
+			r.Error += "; its publisher has stopped filling this feed, so remove the source"
+		}
 	}
 	return r
 }

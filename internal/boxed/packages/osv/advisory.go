@@ -26,6 +26,7 @@ type advisory struct {
 	Summary    string   `json:"summary"`
 	Details    string   `json:"details"`
 	Withdrawn  string   `json:"withdrawn"`
+	Modified   any      `json:"modified"` // text, or YAML's own time
 	Aliases    []string `json:"aliases"`
 	Upstream   []string `json:"upstream"`
 	Severity   []score  `json:"severity"`

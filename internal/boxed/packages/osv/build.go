@@ -131,6 +131,9 @@ func (b *builder) add(from *batch, name string, r io.Reader) error {
 	if err != nil || a == nil || a.Withdrawn != "" {
 		return err
 	}
+	if modified := a.modified(); modified.After(from.latest) {
+		from.latest = modified
+	}
 	var families []string
 	for ecosystem, e := range a.entries {
 		b.addEntry(e)
@@ -168,6 +171,12 @@ func (b *builder) write(data []byte) {
 
 func (b *builder) finish() error {
 	b.dropIncidental()
+	b.Dates = map[string]Date{}
+	for name, batch := range b.batches {
+		if !batch.latest.IsZero() {
+			b.Dates[strings.ToValidUTF8(name, "")] = Date{batch.latest, batch.records >= busyRecords}
+		}
+	}
 	if b.unlisted > 0 {
 		b.Problems = append(b.Problems, fmt.Sprintf("%d more files did not load as OSV data", b.unlisted))
 	}

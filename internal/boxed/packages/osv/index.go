@@ -11,7 +11,7 @@ import (
 
 // Format names the layout of an index and the rules that filled it. Change it
 // whenever either changes.
-const Format = "osv3"
+const Format = "osv4"
 
 // An index is its entries as JSON, a table of rows sorted by the hash of each
 // entry's key, the Summary as JSON, and the offsets of the last two. A look-up
@@ -26,6 +26,8 @@ type Summary struct {
 	Advisories int            `json:"advisories"`
 	Ecosystems map[string]int `json:"ecosystems"` // entries in each that the set is about
 	Problems   []string       `json:"problems"`   // files that did not load
+	// Dates has the latest change in each zip or folder whose records are dated.
+	Dates map[string]Date `json:"dates"`
 }
 
 // Index is a searchable view of what Build wrote. It is safe for concurrent use.

@@ -1,6 +1,9 @@
 package osv
 
-import "maps"
+import (
+	"maps"
+	"time"
+)
 
 // OSV's dump for one ecosystem also has the records that it shares with others: npm's
 // has some for Maven. Those must not pass for a set that Maven's packages can be
@@ -13,6 +16,7 @@ const minUnpacked = 100
 type batch struct {
 	packed   bool
 	records  int
+	latest   time.Time
 	families map[string]int // records that name each
 }
 
