@@ -61,7 +61,7 @@ func TestQueueBrokenWorkerStepsOutAndComesBack(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, "-js")
 	want, run := f.notes("in", 300), filepath.Join(f.dir, "run")
-	broken := f.start("/usr/bin/env", "FRISK_RUN_DIR="+run, friskPath, "worker", "--nats", f.url, "--only", "yara")
+	broken := f.start("/usr/bin/env", "FRISK_RUN_DIR="+run, friskPath, "worker", "--nats", f.url, "--only", "yara", "--jobs", "16")
 	broken.await("msg=ready", 1)
 	healthy := f.worker("--only", "yara")
 	faulty.Check(t, os.Rename(run, run+".gone"))

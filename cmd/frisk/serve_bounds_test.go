@@ -81,3 +81,11 @@ func TestServeBoundsAFormsMembers(t *testing.T) {
 	serveWant(t, "two archives", post(servePart("a.zip", packed.String()), 2), `"verdict":"pass"}`)
 	serveWant(t, "three archives", post(servePart("a.zip", packed.String()), 3), "413 ", "--max-members")
 }
+
+func TestServeAnswersBesideAnyNumberOfStalledUploads(t *testing.T) {
+	s := newServeHome(t).serveBoth(t, "--max-queue", "16", "--client-timeout", "10m")
+	for range 100 {
+		serveBegin(t, s.addresses["clamd"], "zINSTREAM\x00\x00")
+	}
+	serveWant(t, "a newcomer", clamdAsk(t, s.addresses["clamd"], clamdStream(serveClean)), "stream: OK")
+}

@@ -174,3 +174,13 @@ func TestServeOutlivesItsCacheFolder(t *testing.T) {
 	serveWant(t, "readiness", s.http(t, "GET /readyz", ""), "200 ")
 	serveWant(t, "afterwards", clamdAsk(t, s.addresses["clamd"], clamdStream(serveMarked)), "FOUND")
 }
+
+func TestServeDoesNotRecoverWithoutAPlugin(t *testing.T) {
+	h := newServeHome(t)
+	h.write(t, "home/.local/share/frisk/rules/clamav/one.hdb", hashLine("known to ClamAV alone", "Test.Mark"))
+	s := h.serve(t, "--listen", "127.0.0.1:0", "--clamd", "127.0.0.1:0")
+	faulty.Check(t, os.RemoveAll(h.path("home/.local")))
+	faulty.Check(t, os.RemoveAll(h.path("home/.cache")))
+	serveWant(t, "with no database", clamdAsk(t, s.addresses["clamd"], clamdStream("known to ClamAV alone")), "(clamav start)", "ERROR")
+	serveWant(t, "readiness", s.http(t, "GET /readyz", ""), "503 ")
+}

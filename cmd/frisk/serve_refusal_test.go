@@ -102,11 +102,12 @@ func TestServeStopsWithinItsTime(t *testing.T) {
 	s := newServeHome(t).serveBoth(t, "--rules", "yara=rules", "--timeout", "1h", "--client-timeout", "1h", "--stop-timeout", "100ms")
 	s.signalPlugin(t, syscall.SIGSTOP)
 	scanning, posted := serveBegin(t, s.addresses["clamd"], clamdStream(serveClean)), serveBegin(t, s.addresses["http"], servePost(1)+"a")
-	serveBegin(t, s.addresses["clamd"], "zINSTREAM\x00\x00")
+	stalled := serveBegin(t, s.addresses["clamd"], "zINSTREAM\x00\x00")
 	serveBegin(t, s.addresses["http"], servePost(2)+"a")
 	s.awaitInHand(t, 4)
 	s.signal(t, syscall.SIGTERM)
 	serveWant(t, "clamd", serveFinish(t, scanning, ""), "stopping", "ERROR")
+	serveWant(t, "a stalled stream", serveFinish(t, stalled, ""), "stopping", "ERROR")
 	serveWant(t, "http", serveFinish(t, posted, ""), "503 ")
 	<-s.exited
 	serveWant(t, "exit", s.cmd.ProcessState.String(), "exit status 0")

@@ -130,3 +130,16 @@ func (e *Engine) RuleSet() string {
 	encoded, _ := json.Marshal(set, json.Deterministic(true)) // each plugin was sent its settings as JSON
 	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }
+
+// Plan returns the config of the plugins that e has. One that has run counts as asked for,
+// so that an engine made from it cannot quietly go without.
+func (e *Engine) Plan() Config {
+	c := e.config
+	c.Plugins = nil
+	for _, p := range e.plugins {
+		plugin := p.Plugin
+		plugin.Asked = plugin.Asked || p.state(true).State != result.Off
+		c.Plugins = append(c.Plugins, plugin)
+	}
+	return c
+}

@@ -49,7 +49,7 @@ func (q *queueFlags) register(cmd *cobra.Command) {
 	registerNATS(cmd.Flags(), &q.server, "scan on the workers of the NATS server at `URL`")
 	q.patience = time.Minute
 	cmd.Flags().Var(settings.Duration(&q.patience), "nats-wait", "give up after this long with no worker in reach")
-	cmd.Flags().StringVar(&q.set, "nats-set", "", "require workers with the rule set `ID` (default: the one with the newest data)")
+	cmd.Flags().StringVar(&q.set, "nats-set", "", "require workers with the rule set `ID` (default: the most complete, and then the newest)")
 	// Args runs before the config file sets any flag.
 	cmd.Args = func(cmd *cobra.Command, _ []string) error {
 		q.typed = map[string]bool{}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/frisk/frisk/internal/core/gate"
@@ -49,9 +50,8 @@ type Daemon struct {
 	// A request has a slot only once its bytes are in.
 	slots    chan struct{}
 	reloads  chan struct{}
-	lost     chan struct{} // a request found the run folder gone
-	retiring chan struct{} // a token for each engine beside the current one
-	plan     scan.Config   // of the latest engine
+	wake     chan struct{} // the run folder is gone, or an old engine is
+	retiring atomic.Int32  // engines beside the current one
 	metrics  metrics
 	stop     context.CancelFunc
 	tasks    sync.WaitGroup
@@ -88,19 +88,20 @@ var ErrStopped = errors.New("the server is stopping; send it again")
 func Start(ctx context.Context, c Config) (*Daemon, error) {
 	d := &Daemon{
 		Config: c, line: newLine(c.Queue), metrics: newMetrics(),
-		reloads: make(chan struct{}, 1), lost: make(chan struct{}, 1), retiring: make(chan struct{}, maxRetiring),
+		reloads: make(chan struct{}, 1), wake: make(chan struct{}, 1),
 	}
 	g, err := d.openGate()
 	if err != nil {
 		return nil, err
 	}
-	if d.plan, err = c.Engine(false); err == nil {
-		err = d.plan.CheckAsked()
+	plan, err := c.Engine(false)
+	if err == nil {
+		err = plan.CheckAsked()
 	}
 	if err != nil {
 		return nil, err
 	}
-	engine, err := scan.Open(d.plan)
+	engine, err := scan.Open(plan)
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,9 @@ var errDisplaced = fmt.Errorf("it was the slowest of too many slow uploads: %w",
 const (
 	// An upload is slow once the service has waited this long for its bytes.
 	slowAfter = 100 * time.Millisecond
-	// asidePerPlace slow uploads may go on for each place, and at least leastAside.
-	asidePerPlace = connectionsPerPlace - 1
+	// asidePerPlace slow uploads may go on for each place, and at least leastAside. That
+	// leaves connections for the newcomers who would displace them.
+	asidePerPlace = connectionsPerPlace - 2
 	leastAside    = leastConnections * asidePerPlace / connectionsPerPlace
 )
 

@@ -29,9 +29,10 @@ const (
 type occasion int
 
 const (
-	check  occasion = iota // only those whose files have changed
-	asked                  // all, by the config file as it is now
-	rescue                 // all, and there is no going back to the old ones
+	never  occasion = iota
+	check           // only those whose files have changed
+	asked           // all, by the config file as it is now
+	rescue          // all, as they are set up now, and there is no going back
 )
 
 // Reload asks for new rules, and does not wait. Calls made during a reload lead
@@ -49,56 +50,59 @@ func nudge(c chan struct{}) {
 func (d *Daemon) tend(ctx context.Context) {
 	health, selfCheck, heal := time.Tick(healthEvery), time.Tick(d.SelfCheck), time.Tick(healEvery)
 	var trouble string
-	for ctx.Err() == nil {
+	for due := never; ; {
 		select {
 		case <-ctx.Done():
+			return
 		case <-d.reloads:
-			d.renew(ctx, asked)
+			if due = asked; d.retiring.Load() >= maxRetiring {
+				d.Log.Warn("the reload waits for requests that still use older rules")
+			}
+			d.rereadSecrets()
 		case <-selfCheck:
-			d.renew(ctx, check)
+			due = max(due, check)
+			d.rereadSecrets()
 		case <-heal:
 			if d.Quarantine.Sweep(); d.Ready() != nil {
-				d.renew(ctx, check)
+				due = max(due, check)
 			}
-		case <-d.lost:
+		case <-d.wake:
 		case <-health:
 		}
 		err := d.now().engine.Health()
 		if now := fmt.Sprint(err); now != trouble && err != nil {
 			d.Log.Error("nothing can pass", "error", safetext.Line(now))
 		}
-		if trouble = fmt.Sprint(err); errors.Is(err, scan.ErrFolderLost) && ctx.Err() == nil {
+		if trouble = fmt.Sprint(err); errors.Is(err, scan.ErrFolderLost) {
 			d.renew(ctx, rescue)
+		} else if due != never && d.retiring.Load() < maxRetiring {
+			d.renew(ctx, due)
+			due = never
 		}
 	}
 }
 
-func (d *Daemon) renew(ctx context.Context, why occasion) {
+func (d *Daemon) rereadSecrets() {
 	for _, reread := range d.Secrets {
 		if err := reread(); err != nil {
 			d.Log.Error("the old token or certificate stays", "error", safetext.Line(err.Error()))
 		}
 	}
-	if len(d.retiring) == maxRetiring {
-		d.Log.Warn("the reload waits for requests that still use older rules")
-	}
-	select {
-	case <-ctx.Done():
-		return
-	case d.retiring <- struct{}{}:
-	}
+}
+
+func (d *Daemon) renew(ctx context.Context, why occasion) {
 	old := d.now()
 	fresh, err := d.successor(ctx, old, why)
-	if fresh == nil {
-		<-d.retiring
-	} else {
+	if fresh != nil {
+		d.retiring.Add(1)
 		d.mu.Lock()
 		d.current = fresh
 		d.mu.Unlock()
 		close(old.replaced)
 		d.tasks.Go(func() {
 			old.retire()
-			<-d.retiring
+			d.retiring.Add(-1)
+			nudge(d.wake)
 		})
 		d.logState()
 	}
@@ -123,10 +127,10 @@ func (d *Daemon) successor(ctx context.Context, old *generation, why occasion) (
 		g = old.gate
 	}
 	plan, planErr := d.Engine(why == asked)
-	if planErr == nil {
-		d.plan = plan
+	if planErr != nil || why == rescue {
+		plan = old.engine.Plan()
 	}
-	engine, changed, err := old.engine.Successor(d.plan, why != check)
+	engine, changed, err := old.engine.Successor(plan, why != check)
 	errs := []error{gateErr, planErr, err}
 	if err != nil {
 		return nil, errors.Join(errs...)

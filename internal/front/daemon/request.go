@@ -63,7 +63,7 @@ func (d *Daemon) Admit(patience time.Duration, interrupt func()) (*Request, erro
 		return nil, err
 	}
 	if now := d.now(); !now.engine.HasFolder() {
-		nudge(d.lost)
+		nudge(d.wake)
 		select {
 		case <-now.replaced:
 		case <-d.Working.Done():
@@ -149,6 +149,7 @@ func (r *Request) stage(ctx context.Context, body io.Reader) (s staged, err erro
 	s.run = d.current.engine.HoldRun()
 	d.mu.Unlock()
 	u := &upload{body: body}
+	defer context.AfterFunc(ctx, r.ticket.interrupt)()
 	s.file, s.err = scan.Input{Reader: u}.Stage(ctx, s.run, &d.Policy, false)
 	if err = u.failure; errors.Is(s.err, stage.ErrTooLarge) {
 		err = ErrTooLarge

@@ -59,9 +59,17 @@ func (s *shift) handle(ctx context.Context, msg jetstream.Msg, beat time.Duratio
 		return
 	}
 	defer s.remove(ctx, tally)
-	if s.isOwnFault(r) && s.handBack(ctx, msg) {
-		s.log.Warn("handed a job back", "name", j.Name)
-		return
+	if s.isOwnFault(r) {
+		// Not before this worker has stopped asking, or has given the others their turn.
+		if vacate(); s.taking.Err() != nil {
+			s.pulling.Wait()
+		} else {
+			sleep(ctx, pullWait)
+		}
+		if s.handBack(ctx, msg) {
+			s.log.Warn("handed a job back", "name", j.Name)
+			return
+		}
 	}
 	r.envelope, r.Worker, r.Set = envelope{formatVersion, j.ID}, s.name, s.Set
 	err := s.send(ctx, client, r)

@@ -54,8 +54,6 @@ type reply struct {
 type presence struct {
 	Worker string `json:"worker,omitempty"`
 	Set    string `json:"set,omitempty"`
-	// DataTimes are those of its plugins, newest first.
-	DataTimes []string `json:"data_times,omitempty"`
 	// Trouble is why it takes no jobs. Leaving means that it only finishes those that it has.
 	Trouble string `json:"trouble,omitempty"`
 	Leaving bool   `json:"leaving,omitzero"`

@@ -89,3 +89,25 @@ func TestRosterHidesNoWorkersTrouble(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestTheBestRuleSetIsChosenInAnyOrder(t *testing.T) {
+	plugin := func(id, digest, day string) result.Plugin {
+		return result.Plugin{ID: id, State: result.Ready, RulesDigest: digest, DataTime: "2026-01-" + day}
+	}
+	broken := plugin("yara", "broken", "30")
+	broken.Problems = make([]result.Problem, 1)
+	answers := []*reply{
+		{presence: presence{Set: "a"}, Plugins: []result.Plugin{plugin("clamav", "new", "20"), plugin("yara", "same", "01")}},
+		{presence: presence{Set: "older database"}, Plugins: []result.Plugin{plugin("clamav", "old", "02"), plugin("yara", "same", "25")}},
+		{presence: presence{Set: "no ClamAV"}, Plugins: []result.Plugin{{ID: "clamav", State: result.Off}, plugin("yara", "other", "29")}},
+		{presence: presence{Set: "broken rule"}, Plugins: []result.Plugin{plugin("clamav", "new", "20"), broken}},
+		{presence: presence{Set: "leaving", Leaving: true}, Plugins: []result.Plugin{plugin("clamav", "newest", "30"), plugin("yara", "same", "01")}},
+		{Plugins: []result.Plugin{plugin("clamav", "", "31"), plugin("yara", "", "31")}},
+	}
+	for range answers {
+		answers = append(answers[1:], answers[0])
+		if chosen, _ := chooseSet(answers, ""); chosen.Set != "a" {
+			t.Errorf("chose %q", chosen.Set)
+		}
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/internal/safetext"
 )
 
@@ -49,21 +50,34 @@ func (c *link) callRoll(ctx context.Context, wait time.Duration, enough func(*re
 	}
 }
 
-// chooseSet returns a worker of the required rule set, or else of the one with the newest
-// data. That does not depend on how many workers each has, or which answers first.
+// chooseSet returns a worker of the required rule set, or else of the best: that with the
+// fewest plugins in trouble, then the most that are on, then the newest data, plugin by
+// plugin. That does not depend on how many workers each has, or which answers first.
 func chooseSet(answers []*reply, required string) (chosen *reply, sets []string) {
 	all := map[string]bool{}
+	newest := map[string]string{} // by digest, since a copy of the same rules may look newer
+	answers = slices.DeleteFunc(slices.Clone(answers), func(r *reply) bool { return r.Trouble != "" || r.Leaving })
 	for _, r := range answers {
-		if r.Trouble != "" || r.Leaving {
-			continue
-		}
 		all[cmp.Or(r.Set, "one of an earlier release")] = true
-		if required != "" && r.Set != required {
-			continue
+		for _, p := range r.Plugins {
+			newest[p.RulesDigest] = max(newest[p.RulesDigest], p.DataTime)
 		}
-		if chosen == nil || chosen.Set == "" || r.Set != "" && cmp.Or(slices.Compare(r.DataTimes, chosen.DataTimes), cmp.Compare(r.Set, chosen.Set)) > 0 {
-			chosen = r
+	}
+	merit := func(r *reply) (counts []int, dates []string) {
+		counts = []int{min(1, len(r.Set)), 0, 0}
+		for _, p := range slices.SortedFunc(slices.Values(r.Plugins), func(a, b result.Plugin) int { return cmp.Compare(a.ID, b.ID) }) {
+			if counts[1] -= min(1, len(p.Problems)); p.State != result.Off {
+				counts[2], dates = counts[2]+1, append(dates, newest[p.RulesDigest])
+			}
 		}
+		return counts, append(dates, r.Set)
+	}
+	if answers = slices.DeleteFunc(answers, func(r *reply) bool { return required != "" && r.Set != required }); len(answers) > 0 {
+		chosen = slices.MaxFunc(answers, func(a, b *reply) int {
+			aCounts, aDates := merit(a)
+			bCounts, bDates := merit(b)
+			return cmp.Or(slices.Compare(aCounts, bCounts), slices.Compare(aDates, bDates))
+		})
 	}
 	return chosen, slices.Sorted(maps.Keys(all))
 }

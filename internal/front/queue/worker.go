@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,8 +54,9 @@ type shift struct {
 	*Worker
 	Engine
 	// taking ends when no more jobs are wanted, with ErrUnfit if the engine broke.
-	taking context.Context
-	end    context.CancelCauseFunc
+	taking  context.Context
+	end     context.CancelCauseFunc
+	pulling sync.WaitGroup
 	// floor is shared by all jobs but one on its last try. Jobs that are tried again take turns.
 	floor   sync.RWMutex
 	retries sync.Mutex
@@ -116,13 +116,13 @@ func (w *Worker) Run(stop context.Context, engine Engine) error {
 	s.taking, s.end = context.WithCancelCause(stop)
 	defer s.end(nil)
 	feeds := s.openFeeds()
-	here := &reply{envelope: envelope{Version: formatVersion}, Plugins: engine.Plugins(nil), presence: presence{Worker: w.name, Set: s.Set}}
-	for _, p := range here.Plugins {
-		here.DataTimes = append(here.DataTimes, p.DataTime)
+	plugins := engine.Plugins(nil)
+	w.state.Store(&reply{envelope: envelope{Version: formatVersion}, Plugins: plugins, presence: presence{Worker: w.name, Set: s.Set}})
+	for _, p := range plugins {
+		for _, problem := range p.Problems {
+			w.log.Warn("rules did not load, so nothing passes without a waiver", "plugin", p.ID, "problem", problem.Message)
+		}
 	}
-	slices.Sort(here.DataTimes)
-	slices.Reverse(here.DataTimes)
-	w.state.Store(here)
 	if err := w.nc.Flush(); err != nil && w.nc.IsClosed() {
 		return w.abandon(err)
 	}
@@ -134,7 +134,7 @@ func (w *Worker) Run(stop context.Context, engine Engine) error {
 	defer context.AfterFunc(stop, func() { s.windDown(work, cancel) })()
 	var tasks sync.WaitGroup
 	for _, f := range feeds {
-		tasks.Go(func() { s.take(work, f, &tasks) })
+		s.pulling.Go(func() { s.take(work, f, &tasks) })
 	}
 	for sleep(s.taking, healthEvery) {
 		if w.nc.IsClosed() {
@@ -142,6 +142,7 @@ func (w *Worker) Run(stop context.Context, engine Engine) error {
 		}
 		s.isFit()
 	}
+	s.pulling.Wait()
 	tasks.Wait()
 	if stop.Err() != nil {
 		return nil
