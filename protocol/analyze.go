@@ -36,6 +36,8 @@ type Routing struct {
 	Types []string `json:"types"`
 	// Unpacked says that another plugin has handed over all of its content.
 	Unpacked bool `json:"unpacked,omitzero"`
+	// NoFallback says that no [File.Fallback] child is wanted.
+	NoFallback bool `json:"no_fallback,omitzero"`
 	// AsShell says that a shell is about to run it, whatever it is.
 	AsShell bool `json:"as_shell,omitzero"`
 }

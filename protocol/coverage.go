@@ -56,6 +56,9 @@ type Coverage struct {
 	// ClearsMembers says that the artifact is on this plugin's own list of known good
 	// files, so that its findings in the members do not count. It needs [ExtensionRouting].
 	ClearsMembers bool `json:"clears_members,omitzero"`
+	// ShortName says that the result depends on no more of [Artifact.Name] than
+	// [InitResult.NameParts]. A refusal can say so too, as {"short_name": true} in its data.
+	ShortName bool `json:"short_name,omitzero"`
 	// Links are the container's symbolic and hard links, for other plugins' Needs.
 	Links []Link `json:"links,omitempty"`
 	// Images are the container images that the Children make up.

@@ -102,6 +102,12 @@ type InitResult struct {
 	// CacheKey is a digest of the engine and the rules that it loaded. Without
 	// one, the plugin's results are never cached.
 	CacheKey string `json:"cache_key,omitempty"`
+	// NameParts is how many parts of a path, from its end, count in a result that has
+	// [Coverage.ShortName]. Such a result is still used once its folder is renamed.
+	NameParts int `json:"name_parts,omitzero"`
+	// DependsOn lists the files, beside the rule paths, that this result depends on. While
+	// none changes, the host starts a built-in plugin only for a call that it has not cached.
+	DependsOn []string `json:"depends_on,omitempty"`
 	// Keep names files built in the scratch folder. They replace whatever the
 	// plugin kept before, and later starts find them in $FRISK_CACHE.
 	Keep []File `json:"keep,omitempty"`

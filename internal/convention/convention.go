@@ -44,3 +44,6 @@ const Passwords = "passwords"
 
 // Certificates is the clamav plugin's setting for the folder that vouches for databases.
 const Certificates = "certs"
+
+// Libraries changes whenever the system's shared libraries do.
+const Libraries = "/etc/ld.so.cache"

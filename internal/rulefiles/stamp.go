@@ -25,12 +25,9 @@ func Stamp(salt string, files []File) (string, error) {
 	fmt.Fprintf(sum, "%q\n", salt)
 	var latest time.Time
 	for _, file := range files {
-		var st unix.Stat_t
-		if err := unix.Stat(file.Path, &st); err != nil {
-			return "", fmt.Errorf("%s: %w", file.Path, err)
-		}
-		fmt.Fprintf(sum, "%q %d %d %d %d %d\n", file.Path, st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano())
-		if changed := time.Unix(st.Ctim.Unix()); changed.After(latest) {
+		if changed, err := describe(sum, file.Path); err != nil {
+			return "", err
+		} else if changed.After(latest) {
 			latest = changed
 		}
 	}
@@ -62,4 +59,27 @@ func Digest(files []File) (string, error) {
 func Combine(sums [][]byte) string {
 	slices.SortFunc(sums, bytes.Compare)
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.Join(slices.CompactFunc(sums, bytes.Equal), nil)))
+}
+
+// StampPaths is Stamp for files that may be absent. It does not wait, and returns when the
+// latest of them changed.
+func StampPaths(paths []string) (stamp string, latest time.Time) {
+	sum := sha256.New()
+	for _, path := range paths {
+		if changed, err := describe(sum, path); err != nil {
+			fmt.Fprintln(sum, err)
+		} else if changed.After(latest) {
+			latest = changed
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)), latest
+}
+
+func describe(w io.Writer, path string) (changed time.Time, err error) {
+	var st unix.Stat_t
+	if err := unix.Stat(path, &st); err != nil {
+		return changed, fmt.Errorf("%s: %w", path, err)
+	}
+	fmt.Fprintf(w, "%q %d %d %d %d %d\n", path, st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano())
+	return time.Unix(st.Ctim.Unix()), nil
 }

@@ -43,6 +43,7 @@ func (u *unpacker) start(_ context.Context, p *protocol.InitParams) (*protocol.I
 	// The name tells what to call the content of x.sh.xz.
 	return &protocol.InitResult{
 		CacheKey: "archive " + version, Extensions: []string{protocol.ExtensionName}, Duties: []protocol.Duty{protocol.DutyOpen},
+		NameParts: 1, DependsOn: []string{convention.Libraries},
 	}, nil
 }
 
@@ -67,7 +68,7 @@ func (u *unpacker) analyze(ctx context.Context, params *protocol.AnalyzeParams) 
 	case err != nil:
 		return nil, err
 	case found == unpack.Plain:
-		return nil, &protocol.Error{Code: protocol.CodeUnsupportedContentType, Message: "not an archive"}
+		return nil, &protocol.Error{Code: protocol.CodeUnsupportedContentType, Message: "not an archive", Data: map[string]any{"short_name": true}}
 	}
 	out.Result.Carrier = found == unpack.Carrier
 	out.Result.Images = image.Find(os.TempDir(), out.Result.Children, out.Result.Links, out.Note)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/frisk/frisk/internal/filetype"
 	"github.com/frisk/frisk/protocol"
 )
 
@@ -90,12 +91,20 @@ func FuzzArchive(f *testing.F) {
 	}
 	f.Add(rar4("a.txt", marker))
 	f.Add(rar5("a.txt", marker))
+	// These are archives, or nearly, in nothing but text.
+	for _, script := range []string{
+		"tar c --format=v7 a.txt", "tar c a.txt", "echo a.txt | cpio -o --quiet -H newc", "echo a.txt | cpio -o --quiet -H odc", "ar rc o.a a.txt; cat o.a", "echo BZh91AY",
+	} {
+		f.Add(build(f, "("+script+") | tr '\\0' ' '"))
+	}
 	limits := &protocol.Limits{Bytes: 1 << 20, Members: 20, FileBytes: 1 << 20}
 	scratch(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		result, err := call(t.Context(), t, "x", data, limits)
 		if declined(err) {
 			return
+		} else if filetype.IsPlain(data) {
+			t.Fatal("the host would not have sent this")
 		}
 		must(t, err)
 		var total int64

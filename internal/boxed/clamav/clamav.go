@@ -71,6 +71,7 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	result := &protocol.InitResult{
 		Version: version, RulesLoaded: report.signatures, DataTime: rulefiles.DataTime(files), RulesDigest: digest, CacheKey: stamp,
 		Extensions: []string{protocol.ExtensionRouting},
+		DependsOn:  []string{convention.Libraries, lib.file},
 		Incomplete: append(problems, report.problems...), Notes: report.notes,
 	}
 	// The daily database dates the whole, whatever was added beside it or however it was copied.

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 
 	"github.com/frisk/frisk/internal/convention"
 )
@@ -56,6 +57,7 @@ const (
 type scanOptions struct{ general, parse, heuristic, _, _ uint32 }
 
 type library struct {
+	file     string
 	readsRAR bool
 	is15     bool
 	// certificates is the folder that vouches for databases, from 1.5.
@@ -78,6 +80,10 @@ type library struct {
 	onAlert, onLayer, onMember func(engine, callback uintptr)
 
 	scan func(fd int32, name *byte, alert **byte, scanned *uint64, engine uintptr, options *scanOptions, call uintptr) int32
+	// These are scan for bytes in memory.
+	openMemory  func(start *byte, size uintptr) uintptr
+	scanMemory  func(opened uintptr, name *byte, alert **byte, scanned *uint64, engine uintptr, options *scanOptions, call uintptr) int32
+	closeMemory func(opened uintptr)
 }
 
 func openLibrary(path string) (*library, error) {
@@ -98,7 +104,7 @@ func openLibrary(path string) (*library, error) {
 		"cl_load": &lib.load, "cl_engine_compile": &lib.compile,
 		"cl_set_clcb_msg": &lib.onMessage, "cl_engine_set_clcb_virus_found": &lib.onAlert,
 		"cl_engine_set_clcb_pre_cache": &lib.onLayer, "cl_engine_set_clcb_meta": &lib.onMember,
-		"cl_scandesc_callback": &lib.scan,
+		"cl_scandesc_callback": &lib.scan, "cl_fmap_open_memory": &lib.openMemory, "cl_scanmap_callback": &lib.scanMemory, "cl_fmap_close": &lib.closeMemory,
 	} {
 		address, err := purego.Dlsym(handle, name)
 		if err != nil {
@@ -112,6 +118,12 @@ func openLibrary(path string) (*library, error) {
 		return nil, convention.Unavailable("libclamav %s is not supported; install libclamav12, of ClamAV 1.1 to 1.5", lib.version())
 	}
 	lib.is15 = minor == 5
+	var locate func(address uintptr, info *[4]*byte) int32
+	var info [4]*byte // a Dl_info, which starts with the file
+	purego.RegisterLibFunc(&locate, purego.RTLD_DEFAULT, "dladdr")
+	address, _ := purego.Dlsym(handle, "cl_retver")
+	locate(address, &info)
+	lib.file = unix.BytePtrToString(info[0])
 	lib.onMessage(callbacks().message)
 	if err := lib.check("starting libclamav", lib.init(0)); err != nil {
 		return nil, err

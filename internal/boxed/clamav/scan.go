@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +39,7 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 	if r := p.Options.Routing; r != nil && p.Options.Limits != nil {
 		c.left, c.unpacked = p.Options.Limits.Bytes, r.Unpacked
 		c.shut = c.left == 0 && isContainer(r.Types)
-		if !r.Unpacked {
+		if !r.Unpacked && !r.NoFallback {
 			c.members = &members{artifact: p.Artifact.Path, limits: p.Options.Limits}
 		}
 	}
@@ -54,7 +55,7 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 	case size > c.fileLimit:
 		c.alerts = []string{sizeAlert}
 	default:
-		if err := e.scan(fd, c); err != nil {
+		if err := e.scan(fd, size, c); err != nil {
 			c.members.discard()
 			return nil, err
 		}
@@ -81,7 +82,7 @@ func (e *engine) isKnownGood(ctx context.Context, fd int) bool {
 	return status == statusClean && c.layers == 1 && len(c.alerts)+len(c.errors) == 0
 }
 
-func (e *engine) scan(fd int, c *call) error {
+func (e *engine) scan(fd int, size int64, c *call) error {
 	if err := e.limitSize(c.fileLimit); err != nil {
 		return err
 	}
@@ -98,8 +99,7 @@ func (e *engine) scan(fd int, c *call) error {
 		// The time limit is the engine's too, read as a scan begins. Now and then
 		// a scan reads a neighbour's: if that ends it early, it runs again.
 		e.lib.setNumber(e.handle, fieldScanTime, timeLeft(c.ctx).Milliseconds())
-		var last *byte
-		status := e.lib.scan(int32(fd), nil, &last, nil, e.handle, &options, number)
+		status := e.run(fd, size, &options, number)
 		late := status == statusTimeout || slices.Contains(c.alerts, timeAlert)
 		switch {
 		case errors.Is(c.ctx.Err(), context.Canceled):
@@ -131,6 +131,27 @@ func (e *engine) scan(fd int, c *call) error {
 		c.sawRAR = c.sawRAR && !e.lib.readsRAR
 		return nil
 	}
+}
+
+// Up to readLimit bytes are read into a buffer that is used again. The engine would map
+// fresh pages for each file, and fault them in one by one.
+const readLimit = 1 << 20
+
+var buffers = sync.Pool{New: func() any { return new([readLimit]byte) }}
+
+func (e *engine) run(fd int, size int64, options *scanOptions, number uintptr) int32 {
+	var last *byte
+	if size <= readLimit {
+		buffer := buffers.Get().(*[readLimit]byte)
+		defer buffers.Put(buffer)
+		if n, _ := unix.Pread(fd, buffer[:size], 0); int64(n) == size {
+			if opened := e.lib.openMemory(&buffer[0], uintptr(size)); opened != 0 {
+				defer e.lib.closeMemory(opened)
+				return e.lib.scanMemory(opened, nil, &last, nil, e.handle, options, number)
+			}
+		}
+	}
+	return e.lib.scan(int32(fd), nil, &last, nil, e.handle, options, number)
 }
 
 // timeLeft stays within the engine's 32 bits, and above 0, which means no limit.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/frisk/frisk/internal/filetype"
 	"github.com/frisk/frisk/protocol"
 )
 
@@ -109,6 +110,11 @@ func FuzzPackages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, kind uint8, content string) {
 		must(t, os.WriteFile(staged, []byte(content), 0o600))
 		r, err := p.Analyze(t.Context(), &protocol.AnalyzeParams{Artifact: protocol.Artifact{Path: staged, Name: names[int(kind)%len(names)]}})
+		if source := "dpkg/a" + filetype.SourceNames[int(kind)%len(filetype.SourceNames)][1:]; filetype.IsPlain([]byte(content)) {
+			if _, err := p.Analyze(t.Context(), &protocol.AnalyzeParams{Artifact: protocol.Artifact{Path: staged, Name: source}}); err == nil {
+				t.Errorf("the host would not have sent this as %s", source)
+			}
+		}
 		if err != nil {
 			return
 		}

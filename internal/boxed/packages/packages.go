@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -49,6 +50,10 @@ func (s *scanner) init(ctx context.Context, p *protocol.InitParams) (*protocol.I
 	}
 	result := &protocol.InitResult{
 		Extensions: []string{protocol.ExtensionName, protocol.ExtensionTree, protocol.ExtensionRouting, protocol.ExtensionPackages}, CacheKey: fmt.Sprint(s.defaults, codeflow.Stamp()),
+		NameParts: 3, DependsOn: []string{osReleasePath},
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		result.DependsOn = append(result.DependsOn, filepath.Join(dir, "python3"))
 	}
 	paths := p.Config.RulePaths()
 	if len(paths) == 0 {
@@ -106,7 +111,8 @@ func (s *scanner) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*prot
 		return nil, err
 	}
 	var found *contents
-	if read := in.reader(); read != nil {
+	read := in.reader()
+	if read != nil {
 		select {
 		case s.readers <- struct{}{}:
 			defer func() { <-s.readers }()
@@ -120,7 +126,11 @@ func (s *scanner) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*prot
 		found = &contents{list: named.Type != filetype.PackageManifest}
 	}
 	if found == nil {
-		return nil, cmp.Or[error](ctx.Err(), &protocol.Error{Code: protocol.CodeUnsupportedContentType, Message: "not a package or a lock file"})
+		// The choice of a reader goes by three parts of a name, but for these.
+		near := read == nil && in.part(0) != "setup.py" && !in.isStatusBackup()
+		return nil, cmp.Or[error](ctx.Err(), &protocol.Error{
+			Code: protocol.CodeUnsupportedContentType, Message: "not a package or a lock file", Data: map[string]any{"short_name": near},
+		})
 	}
 	j := s.judge(ctx, in, found)
 	if err := ctx.Err(); err != nil {

@@ -149,8 +149,10 @@ func (s *scanner) hasReleases(family string) bool {
 // defaults are the releases for packages whose system is not at hand.
 type defaults struct{ set, host release }
 
+const osReleasePath = "/usr/lib/os-release"
+
 func readDefaults(config protocol.Config) (d defaults, err error) {
-	osRelease, _ := os.ReadFile("/usr/lib/os-release") // absent on other systems
+	osRelease, _ := os.ReadFile(osReleasePath) // absent on other systems
 	d.host = parseRelease(string(osRelease))
 	if setting := config[releaseKey]; setting != nil {
 		if d.set = (release{"debian", releaseNumber(fmt.Sprint(setting))}); d.set.version == "" {

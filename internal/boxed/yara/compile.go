@@ -15,6 +15,7 @@ type ruleSet struct {
 
 	Rules    int
 	UsesName bool
+	UsesPath bool
 	Digest   string // of the paths too
 	Content  string
 	Problems []string
@@ -28,6 +29,10 @@ type ruleSet struct {
 	Files  []string
 	// Gates lists, for a rule under global rules, the gates of which one must match.
 	Gates map[int][]int
+
+	// Lean, if set, serves the files that start with none of its Unserved.
+	Lean     *ruleSet
+	Unserved [][]byte
 }
 
 // compile builds every rule that it can, and names the rest in Problems. One pass
@@ -35,20 +40,49 @@ type ruleSet struct {
 func compile(lib *library, all *sources) (*ruleSet, error) {
 	nodes, placements := link(all.list)
 	set := &ruleSet{Problems: all.problems, Includes: all.includes, Others: all.others, Content: rulefiles.Combine(all.sums)}
-	var b build
-	for set.handle == 0 {
-		spread(nodes)
-		b = plan(nodes, placements)
-		var err error
-		if set.handle, err = b.run(lib); err != nil {
-			return nil, err
+	// The lean set is built beside the first try. If that finds bad rules, it is built again.
+	var lean chan *ruleSet
+	tries, startLean := 0, func(b build) {
+		made := make(chan *ruleSet, 1)
+		lean = made
+		if nodes, placements, starts := trim(lib, b, placements); nodes == nil {
+			made <- nil
+		} else {
+			go onOwnThread(func() { made <- compileLean(lib, nodes, placements, starts) })
 		}
 	}
-	set.index(b, placements)
+	err := set.build(lib, nodes, placements, func(b build) {
+		if tries++; tries == 1 {
+			startLean(b)
+		}
+	})
+	if set.Lean = <-lean; err != nil {
+		return nil, err
+	} else if tries > 1 {
+		if set.Lean != nil {
+			lib.freeRules(set.Lean.handle)
+		}
+		startLean(plan(nodes, placements))
+		set.Lean = <-lean
+	}
 	set.count(all.list, placements)
 	fmt.Fprintf(all.digest, "%q", set.Problems)
 	set.Digest = hex.EncodeToString(all.digest.Sum(nil))
 	return set, nil
+}
+
+// build compiles until no bad rule is left. before, if set, sees each try's plan first.
+func (set *ruleSet) build(lib *library, nodes []*node, placements []placement, before func(build)) (err error) {
+	var b build
+	for set.handle == 0 && err == nil {
+		spread(nodes)
+		if b = plan(nodes, placements); before != nil {
+			before(b)
+		}
+		set.handle, err = b.run(lib)
+	}
+	set.index(b, placements)
+	return err
 }
 
 // A build is the nodes to compile, in order, and which of them scans must hear of.
@@ -118,7 +152,7 @@ func (set *ruleSet) index(b build, placements []placement) {
 			places[n.src], set.Files = len(set.Files), append(set.Files, n.src.path)
 		}
 		set.Names[i], set.FileOf[i] = n.name, places[n.src]
-		set.UsesName = set.UsesName || n.usesName
+		set.UsesName, set.UsesPath = set.UsesName || n.usesName, set.UsesPath || n.usesPath
 	}
 	for _, p := range placements {
 		if p.fault() == nil && p.gate != nil {

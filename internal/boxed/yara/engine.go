@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,9 +20,43 @@ const readLimit = 512 << 10
 type engine struct {
 	lib *library
 	set *ruleSet
+	// lean is nil without a lean set. It is given up if it clears too few files.
+	lean           *engine
+	tries, repeats atomic.Int64
 
 	mu   sync.Mutex
 	idle []*scanner
+}
+
+func newEngine(lib *library, set *ruleSet) *engine {
+	e := &engine{lib: lib, set: set}
+	if set.Lean != nil {
+		e.lean = &engine{lib: lib, set: set.Lean}
+	}
+	return e
+}
+
+var buffers = sync.Pool{New: func() any { return new([readLimit]byte) }}
+
+func (e *engine) scan(ctx context.Context, data []byte, p *protocol.AnalyzeParams) (*protocol.AnalyzeResult, error) {
+	if e.lean != nil && e.lean.set.serves(data) && e.repeats.Load() < 100+e.tries.Load()/3 {
+		e.tries.Add(1)
+		result, err := e.lean.scan(ctx, data, p)
+		if err == nil && len(result.Findings)+len(result.Incomplete) == 0 {
+			return result, err
+		}
+		e.repeats.Add(1)
+	}
+	s, err := e.take()
+	if err != nil {
+		return nil, err
+	}
+	defer e.release(s)
+	result, err := s.scan(ctx, data, p)
+	if err == nil {
+		result.ShortName = !e.set.UsesPath
+	}
+	return result, err
 }
 
 func (e *engine) take() (*scanner, error) {
@@ -51,12 +86,6 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 		return nil, err
 	}
 	defer unix.Close(fd)
-	s, err := e.take()
-	if err != nil {
-		return nil, err
-	}
-	defer e.release(s)
-
 	if size > readLimit {
 		data, err := unix.Mmap(fd, 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
 		if err != nil {
@@ -64,12 +93,11 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 		}
 		defer func() { _ = unix.Munmap(data) }()
 		defer shed(data)()
-		return s.scan(ctx, data, p)
+		return e.scan(ctx, data, p)
 	}
-	if s.buffer == nil {
-		s.buffer = make([]byte, readLimit)
-	}
-	data := s.buffer[:size]
+	buffer := buffers.Get().(*[readLimit]byte)
+	defer buffers.Put(buffer)
+	data := buffer[:size]
 	for done := 0; done < len(data); {
 		n, err := unix.Read(fd, data[done:])
 		if err == nil && n == 0 {
@@ -80,7 +108,7 @@ func (e *engine) analyze(ctx context.Context, p *protocol.AnalyzeParams) (*proto
 		}
 		done += n
 	}
-	return s.scan(ctx, data, p)
+	return e.scan(ctx, data, p)
 }
 
 // shed keeps dropping the pages of a large mapping until stop is called, since

@@ -17,6 +17,8 @@ type declaration struct {
 	mentions        []mention
 	modules         []mention
 	usesName        bool
+	usesPath        bool
+	condition       int    // where that begins in body
 	fault           *fault // if it is bad in any company
 }
 
@@ -132,7 +134,7 @@ func (o *outliner) rule() {
 			closed = o.token == "}"
 			c.read(o.lexer)
 		case o.token == ":" && o.previous == "condition":
-			c = &condition{declaration: d, begin: begin}
+			c, d.condition = &condition{declaration: d, begin: begin}, o.to-begin
 		}
 	}
 	d.body = o.text[begin:end]
@@ -188,6 +190,7 @@ func (c *condition) identifier(l lexer) {
 		c.mentions = append(c.mentions, m)
 	case slices.Contains(externals[:], m.name):
 		c.usesName = c.usesName || m.name != "filetype" && m.name != "owner"
+		c.usesPath = c.usesPath || m.name == "filepath"
 	case first == ".":
 		c.modules = append(c.modules, m)
 	default:

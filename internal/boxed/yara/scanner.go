@@ -33,7 +33,6 @@ type scanner struct {
 	set     *ruleSet
 	context *scanContext
 	number  uintptr
-	buffer  []byte
 	values  [len(externals)]string
 
 	spoiled bool // a failed scan may have left libyara's pools short

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/rulefiles"
 	"github.com/frisk/frisk/plugin"
 	"github.com/frisk/frisk/protocol"
@@ -73,9 +74,16 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	result.RulesLoaded, result.RulesDigest = set.Rules, set.Content
 	result.CacheKey = lib.stamp + set.Digest
 	if set.UsesName {
-		result.Extensions = []string{protocol.ExtensionName}
+		result.Extensions, result.NameParts = []string{protocol.ExtensionName}, 1
 	}
-	return &engine{lib: lib, set: set}, result, nil
+	// A rule that did not load may lack a file that will turn up.
+	if len(result.Incomplete)+len(set.Problems) == 0 {
+		result.DependsOn = []string{convention.Libraries, lib.file}
+		for _, include := range set.Includes {
+			result.DependsOn = append(result.DependsOn, include.Path)
+		}
+	}
+	return newEngine(lib, set), result, nil
 }
 
 func isRuleFile(name string) bool {

@@ -6,7 +6,9 @@ package supervisor
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
+	"fmt"
 	"io"
 	"maps"
 	"time"
@@ -87,20 +89,34 @@ func (c *Config) timeout(size int64) time.Duration {
 	return DefaultTimeout + time.Duration(size>>20)*timePerMiB
 }
 
-// RuleFiles lists all that lies in the plugin's rule paths.
-func (c *Config) RuleFiles() []rulefiles.File {
-	files, _ := rulefiles.Find(c.Manifest.ID, c.InitParams().Config.RulePaths(), func(string) bool { return true }) // the plugin says what it cannot read
-	return files
+// ruleFiles lists all that lies in the plugin's rule paths.
+func (c *Config) ruleFiles() (files []rulefiles.File, unreadable []string) {
+	// freshclam rewrites these whenever it has looked for an update.
+	isRule := func(name string) bool { return !c.Builtin || name != "freshclam.dat" && name != "mirrors.dat" }
+	return rulefiles.Find(c.Manifest.ID, c.InitParams().Config.RulePaths(), isRule)
+}
+
+// RulesStamp changes whenever anything in the plugin's rule paths does.
+func (c *Config) RulesStamp() string { return stampOf(c.ruleFiles()) }
+
+func stampOf(files []rulefiles.File, unreadable []string) string {
+	for _, f := range files {
+		unreadable = append(unreadable, f.Confirmed.String())
+	}
+	stamp, err := rulefiles.Stamp(fmt.Sprint(unreadable), files)
+	if err != nil {
+		return rand.Text() // a file has just gone
+	}
+	return stamp
 }
 
 // rulesDigest is for a plugin that gives none of its own.
 func (c *Config) rulesDigest() string {
-	files := c.RuleFiles()
-	stamp, err := rulefiles.Stamp("rules digest", files)
-	if len(files) == 0 || err != nil {
+	files, unreadable := c.ruleFiles()
+	if len(files) == 0 {
 		return ""
 	}
-	key := sha256.Sum256([]byte(stamp))
+	key := sha256.Sum256([]byte("rules digest " + stampOf(files, unreadable)))
 	if known, ok := c.Cache.Get(key); ok {
 		return string(known)
 	}

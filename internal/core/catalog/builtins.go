@@ -12,6 +12,8 @@ type builtin struct {
 	ID, Name     string
 	Intelligence bool
 	Accepts      []string
+	// DeclinesText and AcceptsNames spare it the calls that it would only decline.
+	DeclinesText, AcceptsNames []string
 
 	Memory, Scratch int64
 	// TakesRules is set if it reads rule_paths, and UsualRules is where its
@@ -49,11 +51,12 @@ var builtins = []builtin{
 		ID: "script", Name: "Script analysis", Memory: gib, Scratch: gib,
 		Accepts: []string{"application/x-shellscript", "application/x-windows-script", "text/javascript", "text/x-typescript", "text/x-python"},
 	},
-	{ID: "archive", Name: "Archive unpacking", Memory: gib, Scratch: 17 * gib},
+	{ID: "archive", Name: "Archive unpacking", Memory: gib, Scratch: 17 * gib, DeclinesText: []string{"*"}},
 	{ID: "document", Name: "Mail and documents", Memory: 2 * gib, Scratch: 17 * gib, Accepts: filetype.Documents},
 	{
 		ID: "package", Name: "Package hooks and advisories", Memory: gib, Scratch: 2 * gib,
 		TakesRules: true, StaleAfter: 14 * day,
+		Accepts: []string{"*"}, DeclinesText: filetype.SourceNames, AcceptsNames: []string{"setup.py"},
 	},
 	{
 		ID: "feeds", Name: "Threat feeds", Intelligence: true, Memory: 2 * gib, Scratch: 4 * gib,

@@ -101,6 +101,7 @@ func describeBuiltins(expansion int64) (plugins []scan.Plugin) {
 	for _, b := range builtins {
 		m := &manifest.Manifest{
 			ID: b.ID, Name: b.Name, Version: Version(), Type: manifest.Detector, Accepts: b.Accepts,
+			DeclinesText: b.DeclinesText, AcceptsNames: b.AcceptsNames,
 			Args: []string{convention.Argument, b.ID}, ExpectedDigest: buildDigest(),
 			MaxMemory: b.Memory, MaxScratch: b.Scratch,
 		}

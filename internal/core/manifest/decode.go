@@ -16,7 +16,7 @@ const digestPrefix = "sha256:"
 
 var (
 	// settings are the keys of [plugin] that are more than description.
-	settings       = []string{"accepts", "accepts_names", "accepts_magic", "runtime", "capabilities", "config", "limits"}
+	settings       = []string{"accepts", "accepts_names", "accepts_magic", "declines_text", "runtime", "capabilities", "config", "limits"}
 	runtimeKeys    = []string{"type", "path", "args", "expected_digest", "expected_tree_digest"}
 	capabilityKeys = []string{"allow_network", "allow_filesystem_read", "allow_environment", "allow_unix_sockets", "allow_hosts"}
 )
@@ -59,6 +59,7 @@ func decodeUnpinned(doc *tomldoc.Doc) (m *Manifest, runtime tomldoc.Value) {
 	m.Type = pluginType(required(plugin.Field("type"), `type = "detector" or "intelligence" under [plugin]`))
 	m.Accepts = accepts(plugin.Field("accepts"))
 	m.AcceptsNames, m.AcceptsMagic = acceptsNames(plugin.Field("accepts_names")), acceptsMagic(plugin.Field("accepts_magic"))
+	m.DeclinesText = acceptsNames(plugin.Field("declines_text"))
 
 	runtime = required(plugin.Field("runtime"), "a [plugin.runtime] table with the program's path")
 	// The type comes first: another runtime's keys would only confuse.

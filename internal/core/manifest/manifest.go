@@ -38,6 +38,9 @@ type Manifest struct {
 	// With either, a nil Accepts means none.
 	AcceptsNames []string
 	AcceptsMagic []Magic
+	// DeclinesText has patterns for the names under which plain text does not go to the
+	// plugin, unless AcceptsNames has them too.
+	DeclinesText []string
 	Runtime      Runtime
 	// Command is set for the runtime of that name.
 	Command *convention.Command

@@ -31,13 +31,26 @@ func (m *Manifest) Route(types []string, name string, hasAt func(offset int64, w
 			return types[i]
 		}
 	}
-	if slices.ContainsFunc(m.AcceptsNames, func(pattern string) bool {
-		matched, _ := path.Match(pattern, strings.ToLower(filetype.Base(name)))
-		return matched
-	}) || slices.ContainsFunc(m.AcceptsMagic, func(magic Magic) bool { return hasAt(magic.Offset, magic.Bytes) }) {
+	if hasName(m.AcceptsNames, name) || slices.ContainsFunc(m.AcceptsMagic, func(magic Magic) bool { return hasAt(magic.Offset, magic.Bytes) }) {
 		return types[0]
 	}
 	return ""
+}
+
+// Declines reports whether plain text with this name is kept from the plugin.
+func (m *Manifest) Declines(name string) bool {
+	return hasName(m.DeclinesText, name) && !hasName(m.AcceptsNames, name)
+}
+
+func hasName(patterns []string, name string) bool {
+	if len(patterns) == 0 {
+		return false
+	}
+	name = strings.ToLower(filetype.Base(name))
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
 }
 
 func acceptsNames(v tomldoc.Value) (patterns []string) {

@@ -28,22 +28,21 @@ type answer struct {
 	known map[string]bool
 
 	reusable
-	problems []result.Problem
-	// unlessUnpacked are the problems that no longer apply if the artifact is unpacked.
-	unlessUnpacked []result.Problem
-	unmet          []protocol.Unmet
-	members        []*node
-	memberBytes    int64
-	links          []protocol.Link
-	images         []protocol.Image
-	container      bool // it handed over the content, whole or not
-	unpacked       bool // whole
-	carrier        bool
+	shortName   bool
+	problems    []result.Problem
+	unmet       []protocol.Unmet
+	members     []*node
+	memberBytes int64
+	links       []protocol.Link
+	images      []protocol.Image
+	container   bool // it handed over the content, whole or not
+	unpacked    bool // whole
+	carrier     bool
 }
 
 func (a *answer) read(analysis *supervisor.Analysis) {
 	p := a.plugin
-	a.info = analysis.From
+	a.info, a.shortName = analysis.From, analysis.ShortName
 	if len(analysis.Needs) > 0 {
 		a.reusable = reusable{Needs: analysis.Needs}
 		return
@@ -56,9 +55,9 @@ func (a *answer) read(analysis *supervisor.Analysis) {
 		ClearsMembers: analysis.ClearsMembers && a.info.Wants(protocol.ExtensionRouting),
 	}
 	a.problems = append(a.problems, p.partial(analysis.Incomplete, analysis.Causes)...)
-	a.unlessUnpacked = p.partial(analysis.IncompleteUnlessUnpacked, analysis.Causes)
+	a.UnlessUnpacked = p.partial(analysis.IncompleteUnlessUnpacked, analysis.Causes)
 	a.unmet, a.links, a.images, a.carrier = analysis.Unmet, analysis.Links, analysis.Images, analysis.Carrier
-	a.unpacked = a.container && len(a.problems)+len(a.unlessUnpacked) == 0 && !a.leaves(protocol.DutyOpen)
+	a.unpacked = a.container && len(a.problems)+len(a.UnlessUnpacked) == 0 && !a.leaves(protocol.DutyOpen)
 	for _, member := range a.members {
 		member.derived = analysis.Examined
 	}
@@ -70,7 +69,11 @@ func (a *answer) read(analysis *supervisor.Analysis) {
 
 // repeatable reports whether the cache can hold all of the answer.
 func (a *answer) repeatable() bool {
-	return len(a.problems)+len(a.unlessUnpacked)+len(a.unmet)+len(a.members) == 0 && !a.container && a.known == nil
+	unpacked := a.request.Routing != nil && a.request.Routing.Unpacked
+	passing := func(p result.Problem) bool {
+		return p.Cause != protocol.CauseEncrypted && p.Cause != protocol.CauseUnsupported && (!unpacked || p.Kind == result.KindTimeout)
+	}
+	return len(a.problems)+len(a.unmet)+len(a.members) == 0 && !a.container && a.known == nil && !slices.ContainsFunc(a.UnlessUnpacked, passing)
 }
 
 func (a *answer) leaves(duty protocol.Duty) bool {
@@ -107,7 +110,7 @@ func (n *node) merge(a *answer) {
 	}
 	n.Problems = append(n.Problems, a.problems...)
 	if !n.unpacked {
-		n.Problems = append(n.Problems, a.unlessUnpacked...)
+		n.Problems = append(n.Problems, a.UnlessUnpacked...)
 	}
 	if a.info != nil && a.Examined {
 		n.Problems = append(n.Problems, a.plugin.missingRules(a.info)...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -45,6 +46,15 @@ type Batch struct {
 type task struct {
 	entry
 	done chan result.Tree
+}
+
+// weight guesses at the bytes to scan.
+func (t *task) weight() int64 {
+	switch filepath.Ext(t.Name) {
+	case ".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".jar", ".7z":
+		return 20 * t.size
+	}
+	return t.size
 }
 
 // Run returns when every result is emitted, or with Emit's error. Once ctx ends,
@@ -110,7 +120,7 @@ func schedule(listed <-chan []*task, started chan<- []*task, tasks chan<- *task)
 			t.done = make(chan result.Tree, 1)
 		}
 		order := slices.SortedStableFunc(slices.Values(group), func(a, b *task) int {
-			return cmp.Compare(max(b.size, largeFile), max(a.size, largeFile))
+			return cmp.Compare(max(b.weight(), largeFile), max(a.weight(), largeFile))
 		})
 		started <- group
 		for _, t := range order {

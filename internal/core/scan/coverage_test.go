@@ -128,7 +128,7 @@ func TestEnginesSpendFromTheBudget(t *testing.T) {
 
 	e := open(t, scan.Config{}, opener, engine)
 	whole := told(e.scan(pdf+child("a", "words"), small)[0])
-	equal(t, "routing", whole.Routing, &protocol.Routing{Types: []string{"application/pdf"}, Unpacked: true})
+	equal(t, "routing", whole.Routing, &protocol.Routing{Types: []string{"application/pdf"}, Unpacked: true, NoFallback: true})
 	equal(t, "bytes to unpack it again", whole.Limits.Bytes, 2*5+995)
 	bomb := told(e.scan(pdf+`set {"children":[],"incomplete":["x"],"causes":{"x":"limit"}}`, small)[0])
 	equal(t, "bytes once the unpacker met a limit", bomb.Limits.Bytes, 0)

@@ -79,7 +79,7 @@ func (x *examination) settleDuties(obligations []filetype.Obligation) {
 // check dependencies against.
 func (x *examination) falls(duty protocol.Duty) bool {
 	return duty != protocol.DutyDependencies || slices.ContainsFunc(x.detectors, func(p *running) bool {
-		info, _ := p.pool.State()
+		info := p.known()
 		return info != nil && slices.Contains(info.Duties, duty)
 	})
 }

@@ -137,7 +137,7 @@ func (e *Engine) RunRoot() string { return e.run.Root }
 // Check starts the built-ins that the user asked for, and fails if one of them
 // refuses its library or its rules: the job cannot begin.
 func (e *Engine) Check(ctx context.Context) error {
-	return e.startAll(ctx, func(p *running) bool { return p.Asked && p.Builtin }, func(err error) bool {
+	return e.startAll(ctx, (*running).ready, func(p *running) bool { return p.Asked && p.Builtin }, func(err error) bool {
 		_, refused := errors.AsType[*protocol.Error](err)
 		return refused
 	})
@@ -145,10 +145,10 @@ func (e *Engine) Check(ctx context.Context) error {
 
 // Warm starts every plugin, and fails if any that is not off does not start.
 func (e *Engine) Warm(ctx context.Context) error {
-	return e.startAll(ctx, func(*running) bool { return true }, func(error) bool { return true })
+	return e.startAll(ctx, (*running).start, func(*running) bool { return true }, func(error) bool { return true })
 }
 
-func (e *Engine) startAll(ctx context.Context, wanted func(*running) bool, fatal func(error) bool) error {
+func (e *Engine) startAll(ctx context.Context, start func(*running, context.Context) (*supervisor.Info, error), wanted func(*running) bool, fatal func(error) bool) error {
 	errs := make([]error, len(e.plugins))
 	var starts sync.WaitGroup
 	for i, p := range e.plugins {
@@ -156,7 +156,7 @@ func (e *Engine) startAll(ctx context.Context, wanted func(*running) bool, fatal
 			continue
 		}
 		starts.Go(func() {
-			if _, err := p.ready(ctx); err != nil && fatal(err) {
+			if _, err := start(p, ctx); err != nil && fatal(err) {
 				errs[i] = fmt.Errorf("plugin %s: %s", p.Manifest.ID, p.problem(err).Message)
 			}
 		})
@@ -205,9 +205,9 @@ func (e *Engine) Close() {
 	for _, p := range e.plugins {
 		stops.Go(func() { e.release(p) })
 	}
-	e.cache.Close()
 	stops.Wait()
 	e.starting.Wait()
+	e.cache.Close()
 	_ = e.run.Close() // the next run sweeps what is left
 }
 

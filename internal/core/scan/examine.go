@@ -28,6 +28,9 @@ func (s *fileScan) examine(ctx context.Context, n *node) {
 	x := &examination{fileScan: s, n: n, answers: make([]answer, 0, len(s.detectors))}
 	x.container = slices.ContainsFunc(obligations, func(o filetype.Obligation) bool { return o.Duty == protocol.DutyOpen })
 	for _, p := range s.detectors {
+		if n.file.Plain && len(obligations) == 0 && p.Manifest.Declines(n.Path) {
+			continue
+		}
 		if contentType := p.Manifest.Route(n.Types, n.Path, n.file.HasAt); contentType != "" {
 			x.answers = append(x.answers, answer{plugin: p, contentType: contentType})
 		}
@@ -56,7 +59,7 @@ func (x *examination) askAll(ctx context.Context) {
 	var unanswered []*answer
 	for i := range x.answers {
 		a := &x.answers[i]
-		if a.info, _ = a.plugin.pool.State(); a.info != nil && !x.waits(a) {
+		if a.info = a.plugin.known(); a.info != nil && !x.waits(a) {
 			if a.request = x.request(a); x.recall(a) && len(a.Needs) == 0 {
 				continue
 			}
@@ -108,7 +111,7 @@ func (x *examination) request(a *answer) *supervisor.Request {
 	n := x.n
 	r := &supervisor.Request{File: n.file, Name: n.Path, ContentType: a.contentType, Depth: n.Depth, ParentDigest: n.ParentDigest}
 	if a.info.Wants(protocol.ExtensionRouting) {
-		r.Routing = &protocol.Routing{Types: n.Types, AsShell: x.policy.AsShell && n.parent == nil}
+		r.Routing = &protocol.Routing{Types: n.Types, AsShell: x.policy.AsShell && n.parent == nil, NoFallback: len(x.detectors)+len(x.intelligence) == 1}
 	}
 	if a.info.Wants(protocol.ExtensionTree) {
 		r.Tree = &supervisor.Tree{Path: n.treePath(), Image: n.parent != nil && n.parent.stacked != nil, Superseded: n.Superseded}
@@ -126,6 +129,7 @@ func (x *examination) afterUnpackers(a *answer) {
 			a.paidFor += 2 * opener.memberBytes // a compressed tar is unpacked twice
 		}
 	}
+	a.request.Routing.NoFallback = a.request.Routing.NoFallback || x.opened()
 }
 
 // converse calls the plugin until it needs no more of the artifact's neighbours.
@@ -170,7 +174,8 @@ func (x *examination) call(ctx context.Context, a *answer) error {
 	switch {
 	case unsupported(err):
 		// A restart during the call may have loaded other rules.
-		if now, _ := p.pool.State(); now == a.info {
+		if now := p.known(); now.CacheKey == a.info.CacheKey {
+			a.shortName = hasShortName(err)
 			x.remember(a)
 		}
 	case err != nil:

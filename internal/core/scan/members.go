@@ -118,20 +118,28 @@ func (x *examination) wanted(a *answer, children []protocol.File) []protocol.Fil
 	}
 	x.opening.Wait()
 	a.known = map[string]bool{} // so the answer depends on the unpackers
+	if x.opened() {
+		return slices.DeleteFunc(slices.Clone(children), isFallback)
+	}
+	for i := range x.answers {
+		for j := 0; x.answers[i].opens && j < len(x.answers[i].members); j++ {
+			if file := x.answers[i].members[j].file; file != nil {
+				a.known[file.Digest] = true
+			}
+		}
+	}
+	return children
+}
+
+// opened reports whether an unpacker, which must have answered, got at the content and
+// met no feature that it lacks.
+func (x *examination) opened() bool {
 	opened, lacking := false, false
 	for i := range x.answers {
 		if opener := &x.answers[i]; opener.opens {
 			opened = opened || opener.unpacked || len(opener.members) > 0
 			lacking = lacking || opener.has(protocol.CauseUnsupported) || opener.leaves(protocol.DutyOpen) && len(opener.members) > 0
-			for _, member := range opener.members {
-				if member.file != nil {
-					a.known[member.file.Digest] = true
-				}
-			}
 		}
 	}
-	if opened && !lacking {
-		return slices.DeleteFunc(slices.Clone(children), isFallback)
-	}
-	return children
+	return opened && !lacking
 }

@@ -49,6 +49,9 @@ type running struct {
 	run   *stage.Dir
 	users atomic.Int32
 	stamp string
+	// dormant is nil if the plugin always starts.
+	dormant *dormancy
+	wanted  atomic.Bool // it would have started
 }
 
 func (e *Engine) supervision(p Plugin) supervisor.Config {
@@ -74,17 +77,36 @@ func (e *Engine) newRunning(plugin Plugin) (p *running, err error) {
 		return p, nil
 	}
 	c := e.supervision(plugin)
-	p.identity = identity(&c)
+	if p.identity = identity(&c); p.Builtin && p.Manifest.Type == manifest.Detector && e.cache != nil && p.identity != nil && !e.config.Renewable {
+		p.dormant = newDormancy(&c, p.identity)
+	}
 	if p.pool, err = supervisor.New(c); err == nil {
 		p.run = e.run.Hold()
 	}
 	return p, err
 }
 
-// ready starts the plugin if need be. It returns nil, nil if it is off.
+// known returns what the plugin said at its latest start, in this run or an earlier one.
+func (p *running) known() *supervisor.Info {
+	if info, _ := p.pool.State(); info != nil {
+		return info
+	}
+	p.wanted.Store(true)
+	return p.dormant.recall()
+}
+
+// ready starts the plugin unless it is known. It returns nil, nil if it is off.
 func (p *running) ready(ctx context.Context) (*supervisor.Info, error) {
+	if info := p.known(); info != nil {
+		return info, nil
+	}
+	return p.start(ctx)
+}
+
+func (p *running) start(ctx context.Context) (*supervisor.Info, error) {
+	p.dormant.recall() // its key must be older than the start
 	info, err := p.pool.Ready(ctx)
-	if p.absence(err) != "" {
+	if p.dormant.note(info); p.absence(err) != "" {
 		return nil, nil
 	}
 	return info, err
@@ -106,6 +128,9 @@ func (p *running) state(sandboxed bool) result.Plugin {
 	}
 	s.State, s.Reach = result.Unused, p.Manifest.Reach()
 	info, err := p.pool.State()
+	if info == nil && err == nil && p.wanted.Load() {
+		info = p.dormant.recall()
+	}
 	if info != nil {
 		s.State, s.Version, s.RulesLoaded = result.Ready, info.Version, info.RulesLoaded
 		s.Notes, s.DataTime, s.RulesDigest = slices.Clone(info.Notes), info.DataTime, info.RulesDigest

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/frisk/frisk/internal/convention"
 	"github.com/frisk/frisk/internal/core/result"
-	"github.com/frisk/frisk/internal/rulefiles"
 )
 
 // This file is for engines that stay up while rules and folders change.
@@ -26,16 +24,7 @@ func (e *Engine) stamp(p Plugin) string {
 		return p.Off
 	}
 	c := e.supervision(p)
-	salt := fmt.Sprint(identity(&c), p.StaleAfter)
-	// freshclam rewrites these whenever it has looked for an update.
-	files := slices.DeleteFunc(c.RuleFiles(), func(f rulefiles.File) bool {
-		return p.Builtin && slices.Contains([]string{"freshclam.dat", "mirrors.dat"}, filepath.Base(f.Path))
-	})
-	for _, f := range files {
-		salt += f.Confirmed.String()
-	}
-	stamp, _ := rulefiles.Stamp(salt, files) // a file that has just gone makes it differ
-	return stamp
+	return fmt.Sprint(identity(&c), p.StaleAfter, c.RulesStamp())
 }
 
 func (e *Engine) find(id string) int {

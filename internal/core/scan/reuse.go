@@ -3,14 +3,17 @@ package scan
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/frisk/frisk/internal/confine/supervisor"
+	"github.com/frisk/frisk/internal/core/result"
 	"github.com/frisk/frisk/protocol"
 )
 
@@ -30,6 +33,8 @@ type reusable struct {
 	Packages   []protocol.Package   `json:"p,omitempty"`
 
 	ClearsMembers bool `json:"v,omitzero"`
+	// UnlessUnpacked are the problems that no longer apply if the artifact is unpacked.
+	UnlessUnpacked []result.Problem `json:"u,omitempty"`
 }
 
 // identity digests a plugin's program and config, or returns nil if it cannot.
@@ -42,7 +47,7 @@ func identity(c *supervisor.Config) []byte {
 }
 
 // key digests all that a call tells the plugin, the neighbours that it was shown included.
-func (s *fileScan) key(a *answer) (key [32]byte, ok bool) {
+func (s *fileScan) key(a *answer, shortName bool) (key [32]byte, ok bool) {
 	if a.plugin.identity == nil || a.info.CacheKey == "" {
 		return key, false
 	}
@@ -57,7 +62,10 @@ func (s *fileScan) key(a *answer) (key [32]byte, ok bool) {
 	// An answer given with rules missing must not stand in for a whole one, even
 	// if the plugin's cache_key does not tell the two apart.
 	add(a.info.CacheKey, strconv.Itoa(len(a.info.Incomplete)), r.File.Digest, r.ContentType)
-	if a.info.Wants(protocol.ExtensionName) {
+	if shortName {
+		parts := strings.Split(r.Name, "/")
+		add(append(parts[max(0, len(parts)-a.info.NameParts):], "")...)
+	} else if a.info.Wants(protocol.ExtensionName) {
 		add(r.Name)
 	}
 	if a.info.Wants(protocol.ExtensionLimits) {
@@ -65,7 +73,7 @@ func (s *fileScan) key(a *answer) (key [32]byte, ok bool) {
 	}
 	if r.Routing != nil {
 		add(r.Routing.Types...)
-		add(strconv.FormatBool(r.Routing.Unpacked), strconv.FormatBool(r.Routing.AsShell))
+		add(strconv.FormatBool(r.Routing.Unpacked), strconv.FormatBool(r.Routing.AsShell), strconv.FormatBool(r.Routing.NoFallback))
 	}
 	if r.Inventory {
 		add("inventory")
@@ -86,7 +94,11 @@ func (s *fileScan) recall(a *answer) bool {
 	if s.cache == nil {
 		return false
 	}
-	key, ok := s.key(a)
+	return a.info.NameParts > 0 && s.recallBy(a, true) || s.recallBy(a, false)
+}
+
+func (s *fileScan) recallBy(a *answer, shortName bool) bool {
+	key, ok := s.key(a, shortName)
 	if !ok {
 		return false
 	}
@@ -99,11 +111,18 @@ func (s *fileScan) recall(a *answer) bool {
 	return true
 }
 
+// hasShortName reads a refusal's data.
+func hasShortName(err error) bool {
+	reply, _ := errors.AsType[*protocol.Error](err)
+	data, _ := reply.Data.(map[string]any)
+	return data["short_name"] == true
+}
+
 func (s *fileScan) remember(a *answer) {
 	if s.cache == nil {
 		return
 	}
-	if key, ok := s.key(a); ok {
+	if key, ok := s.key(a, a.shortName && a.info.NameParts > 0); ok {
 		if encoded, err := json.Marshal(&a.reusable); err == nil {
 			s.cache.Put(key, encoded)
 		}
@@ -125,7 +144,7 @@ func (s *fileScan) twin(a *answer) *twin {
 	if r := a.request; r.Depth == 0 || r.File.Size < smallestTwin || r.Tree != nil {
 		return nil
 	}
-	key, ok := s.key(a)
+	key, ok := s.key(a, false)
 	if !ok {
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/frisk/frisk/internal/filetype"
 	"github.com/frisk/frisk/internal/oserr"
 )
 
@@ -135,6 +136,7 @@ func (f *File) read(ctx context.Context, r io.Reader, limit int64, out *os.File)
 		chunk := buffer[:n]
 		if f.Size == 0 {
 			f.Sniffed = sniff(chunk)
+			f.Plain = end && filetype.IsPlain(chunk)
 		}
 		if f.Size+int64(n) > limit {
 			return ErrTooLarge

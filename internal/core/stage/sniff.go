@@ -37,6 +37,8 @@ type Sniffed struct {
 	Script string
 	// Binary is set for a recognised archive or executable.
 	Binary bool
+	// Plain is set for a small file that filetype.IsPlain accepts.
+	Plain bool
 	// SniffErr is set if the type could not be worked out.
 	SniffErr error
 }
