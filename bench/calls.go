@@ -69,9 +69,9 @@ func (b *bench) calls() {
 		defer pprof.StopCPUProfile()
 	}
 	one := medians(5**rounds, perCall(1, 2000, ours), perCall(1, 2000, theirs))
-	faster("a call, one caller", one[0], "go-plugin gRPC", one[1], 3.5)
+	faster("a call, one caller", one[0], "go-plugin gRPC", one[1], 6)
 	many := medians(5**rounds, perCall(16, 500, ours), perCall(16, 500, theirs))
-	faster("a call, 16 callers", many[0], "go-plugin gRPC", many[1], 4)
+	faster("a call, 16 callers", many[0], "go-plugin gRPC", many[1], 5)
 }
 
 func (b *bench) start() {
@@ -90,4 +90,14 @@ func (b *bench) start() {
 		timedRun(b.frisk, "scan", "--only", "script", "--no-cache", script))
 	within("pinned, sandboxed start and first call", t[0], "go-plugin, unsandboxed", t[1], 1.5)
 	within("`frisk scan --only script`, whole process", t[2], "that same start", t[1], 5)
+
+	whole := timedRun(b.frisk, "scan", script)
+	t = medians(20**rounds, func() time.Duration {
+		write(script, fmt.Sprintf("#!/bin/sh\necho %x\n", randomBytes(8)))
+		return whole()
+	}, whole, timedRun(b.frisk, "--version"))
+	const limit = 50 * time.Millisecond
+	for i, work := range []string{"`frisk scan` of a new script, default plugins", "the same script again"} {
+		row(work, show(t[i]), "`frisk --version`: "+show(t[2]), fmt.Sprintf("%.2f× the time", float64(t[i])/float64(t[2])), "< "+show(limit), t[i] < limit)
+	}
 }

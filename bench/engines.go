@@ -23,11 +23,31 @@ func (b *bench) yara() {
 		}
 		return err
 	}))
-	ours := []string{b.frisk, "scan", "--only", "yara", "--rules", "yara=" + rules, tree}
-	run(ours...) // fills the cache
-	t := medians(*rounds, timedRun(append(slices.Clip(ours), "--no-cache")...), timedRun(append(bare, tree)...), timedRun(ours...))
-	within("YARA on Go's source, `--no-cache`", t[0], "`yara -r`", t[1], 1.15)
-	faster("the same scan again", t[2], "`yara -r`", t[1], 8)
+	place := filepath.Join(b.dir, "tree")
+	run("cp", "-r", tree, place)
+	scan := func(args ...string) func() time.Duration {
+		return func() time.Duration {
+			all := slices.Concat([]string{b.frisk, "scan", "--rules", "yara=" + rules, place}, args)
+			return timed(command{args: all, damaged: !slices.Contains(args, "--only")}.run)()
+		}
+	}
+	rename := func(then func() time.Duration) func() time.Duration {
+		return func() time.Duration {
+			check(os.Rename(place, place+"x"))
+			place += "x"
+			return then()
+		}
+	}
+	again, allAgain := scan("--only", "yara"), scan()
+	again() // these fill the cache
+	allAgain()
+	t := medians(*rounds, timedRun(append(bare, tree)...), scan("--only", "yara", "--no-cache"), scan("--no-cache"), rename(again), again, rename(allAgain), allAgain)
+	within("YARA on Go's source, `--no-cache`", t[1], "`yara -r`", t[0], 1.1)
+	faster("the same scan again", t[4], "`yara -r`", t[0], 20)
+	within("again, after its folder is renamed", t[3], "not renamed", t[4], 1.2)
+	within("the default plugins on it, `--no-cache`", t[2], "`yara -r`", t[0], 1.4)
+	beside("the same scan again", t[6], "`yara -r`", t[0])
+	within("again, after its folder is renamed", t[5], "not renamed", t[6], 1.2)
 }
 
 // clamd starts the real daemon with its cache off, and returns its config file
@@ -53,6 +73,13 @@ func (b *bench) clamav() {
 		timedRun("clamdscan", "--config-file", config, "-m", "-i", tree))
 	faster("ClamAV on Go's source, `--no-cache`", t[0], "`clamscan -r`", t[1], 1.5)
 	faster("the same", t[0], "`clamdscan -m`, already loaded", t[2], 1)
+
+	large := b.folder("large-db")
+	writeLines(filepath.Join(large, "large.ndb"), 200_000, func(i int) string { return fmt.Sprintf("Bench.Body-%d:0:*:%x", i, randomBytes(16)) })
+	writeLines(filepath.Join(large, "large.hdb"), 2_000_000, func(i int) string { return fmt.Sprintf("%x:%d:Bench.Hash-%d", randomBytes(16), 1000+i, i) })
+	again := timedRun(b.frisk, "scan", "--only", "clamav", "--rules", "clamav="+large, filepath.Join(tree, "fmt"))
+	first := again()
+	faster("a repeated scan with 2.2 million ClamAV signatures", medians(*rounds, again)[0], "the first", first, 20)
 }
 
 func (b *bench) scale() {

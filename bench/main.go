@@ -33,6 +33,7 @@ var suites = []struct {
 	{"locks", (*bench).locks},
 	{"image", (*bench).image},
 	{"instream", (*bench).instream},
+	{"documents", (*bench).documents},
 	{"queue", (*bench).queue},
 }
 

@@ -19,6 +19,8 @@ import (
 type command struct {
 	args  []string
 	stdin string
+	// damaged accepts status 3, for input that has broken archives in it.
+	damaged bool
 	// watch, if set, is called with the process's id while it runs.
 	watch func(pid int)
 }
@@ -51,7 +53,7 @@ func (c command) run() {
 		case <-ticks:
 			c.watch(cmd.Process.Pid)
 		case err := <-done:
-			if err != nil && (cmd.ProcessState.ExitCode() != 1 || c.args[0] == "go") {
+			if status := cmd.ProcessState.ExitCode(); err != nil && (status != 1 || c.args[0] == "go") && (status != 3 || !c.damaged) {
 				report := make([]byte, 2000)
 				n, _ := out.ReadAt(report, 0)
 				panic(fmt.Sprintf("%s: %v\n%s%s", c.args[0], err, &stderr, report[:n]))

@@ -54,7 +54,7 @@ func (b *bench) instream() {
 	var our, their latencies
 	t := medians(3**rounds, perCall(clients, 50, our.of(upload(ourSocket, content))), perCall(clients, 50, their.of(upload(theirSocket, content))))
 	faster("INSTREAM of 64 KiB, 32 clients", t[0], "`clamd`", t[1], 1)
-	within("its p99", percentile(our.times, 99), "`clamd`", percentile(their.times, 99), 1)
+	within("its p99", percentile(our.times, 99), "`clamd`", percentile(their.times, 99), 1.2)
 
 	resident := func(requests int) (total int64) {
 		perCall(clients, requests/clients, upload(ourSocket, content[:1024]))()

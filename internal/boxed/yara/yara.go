@@ -4,6 +4,7 @@ package yara
 
 import (
 	"context"
+	"crypto/sha256"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 		set, err = load(lib, paths, result)
 	} else {
 		result.Notes = []string{"using the starter rules; for more, pass --rules yara=PATH"}
-		set, err = compileText(lib, "starter.yar", starter)
+		set, err = loadStarter(lib, result)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -92,6 +93,21 @@ func isRuleFile(name string) bool {
 		return true
 	}
 	return false
+}
+
+// loadStarter keeps even so few rules, since libyara's compiler begins by clearing 19 MiB.
+func loadStarter(lib *library, result *protocol.InitResult) (*ruleSet, error) {
+	stamp := fmt.Sprintf("%x", sha256.Sum256([]byte(lib.stamp+starter)))
+	if set := restore(lib, stamp); set != nil {
+		return set, nil
+	}
+	set, err := compileText(lib, "starter.yar", starter)
+	if err == nil {
+		if kept, err := keep(lib, stamp, set); err == nil {
+			result.Keep = []protocol.File{kept}
+		}
+	}
+	return set, err
 }
 
 // load takes the rules under paths, and tells result what they lack.

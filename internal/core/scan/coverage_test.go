@@ -112,6 +112,19 @@ func TestRoutingByNameAndMagic(t *testing.T) {
 	expect(t, e.scanAs("my.lock/a", ""), "my.lock/a skipped")
 }
 
+func TestPlainTextIsKeptFromAPluginThatDeclinesIt(t *testing.T) {
+	t.Parallel()
+	e := open(t, scan.Config{}, faulty.Plugin{Plugin: `accepts = ["*"]
+declines_text = ["*.py"]
+accepts_names = ["setup.py"]`}.Install(t))
+	for name, want := range map[string]string{"a.py": "skipped", "A.PY": "skipped", "setup.py": "pass", "a.txt": "pass"} {
+		expect(t, e.scanAs(name, "words"), name+" "+want)
+	}
+	for _, content := range []string{"words\x00", "0707 words", "{}", "# yarn lockfile v1", strings.Repeat("words\n", 50_000)} {
+		expect(t, e.scanAs("a.py", content), "a.py pass")
+	}
+}
+
 func TestEnginesSpendFromTheBudget(t *testing.T) {
 	t.Parallel()
 	opener := faulty.Plugin{ID: "opener", Config: `init = {duties = ["open"]}`, Plugin: `accepts = ["application/pdf"]`}.Install(t)

@@ -182,3 +182,19 @@ func TestAPluginThatDiesOnEveryIndicatorIsNotAskedAboutThemAll(t *testing.T) {
 	e.close()
 	equal(t, "calls", e.log.Count("intel: called"), 3)
 }
+
+func TestAShortNameOutlivesItsFolder(t *testing.T) {
+	t.Parallel()
+	const short = `set {"short_name":true}`
+	for _, c := range []struct {
+		steps, then string
+		callsAgain  int
+	}{{short, "other/b/c", 0}, {short, "a/other/c", 1}, {short, "a/b/other", 1}, {short, "c", 1}, {"", "other/b/c", 1}} {
+		a, cache := newAttempt(t, faulty.Plugin{}.Install(t), c.steps), t.TempDir()
+		a.name, a.init["extensions"], a.init["name_parts"] = "a/b/c", []string{"name"}, 2
+		a.run(t, cache)
+		a.name = c.then
+		_, calls := a.run(t, cache)
+		equal(t, "calls for "+c.then+" after "+c.steps, calls, c.callsAgain)
+	}
+}
