@@ -28,7 +28,7 @@ func (b *bench) yara() {
 	scan := func(args ...string) func() time.Duration {
 		return func() time.Duration {
 			all := slices.Concat([]string{b.frisk, "scan", "--rules", "yara=" + rules, place}, args)
-			return timed(command{args: all, damaged: !slices.Contains(args, "--only")}.run)()
+			return timed(command{args: all, damaged: slices.Contains(args, "json")}.run)()
 		}
 	}
 	rename := func(then func() time.Duration) func() time.Duration {
@@ -38,10 +38,10 @@ func (b *bench) yara() {
 			return then()
 		}
 	}
-	again, allAgain := scan("--only", "yara"), scan()
+	again, allAgain := scan("--only", "yara"), scan("--format", "json")
 	again() // these fill the cache
 	allAgain()
-	t := medians(*rounds, timedRun(append(bare, tree)...), scan("--only", "yara", "--no-cache"), scan("--no-cache"), rename(again), again, rename(allAgain), allAgain)
+	t := medians(*rounds, timedRun(append(bare, tree)...), scan("--only", "yara", "--no-cache"), scan("--format", "json", "--no-cache"), rename(again), again, rename(allAgain), allAgain)
 	within("YARA on Go's source, `--no-cache`", t[1], "`yara -r`", t[0], 1.1)
 	faster("the same scan again", t[4], "`yara -r`", t[0], 20)
 	within("again, after its folder is renamed", t[3], "not renamed", t[4], 1.2)

@@ -3,11 +3,14 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"io/fs"
+	"math"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,7 +22,7 @@ import (
 type command struct {
 	args  []string
 	stdin string
-	// damaged accepts status 3, for input that has broken archives in it.
+	// damaged accepts status 3 with a JSON report whose problems all lie in the input.
 	damaged bool
 	// watch, if set, is called with the process's id while it runs.
 	watch func(pid int)
@@ -53,7 +56,7 @@ func (c command) run() {
 		case <-ticks:
 			c.watch(cmd.Process.Pid)
 		case err := <-done:
-			if status := cmd.ProcessState.ExitCode(); err != nil && (status != 1 || c.args[0] == "go") && (status != 3 || !c.damaged) {
+			if status := cmd.ProcessState.ExitCode(); err != nil && (status != 1 || c.args[0] == "go") && (status != 3 || !c.damaged || hasFault(out)) {
 				report := make([]byte, 2000)
 				n, _ := out.ReadAt(report, 0)
 				panic(fmt.Sprintf("%s: %v\n%s%s", c.args[0], err, &stderr, report[:n]))
@@ -61,6 +64,12 @@ func (c command) run() {
 			return
 		}
 	}
+}
+
+var fault = regexp.MustCompile(`"cause": ?"(failure|timeout|rules)"`)
+
+func hasFault(report *os.File) bool {
+	return fault.Match(must(io.ReadAll(io.NewSectionReader(report, 0, math.MaxInt64))))
 }
 
 func timedRun(args ...string) func() time.Duration { return timed(command{args: args}.run) }
@@ -116,13 +125,12 @@ func family(pid int) []int {
 	return pids
 }
 
-// cpuTime returns the time that a process's threads have run.
+// cpuTime returns the time that a process has run, with its ended threads and children.
 func cpuTime(pid int) (total time.Duration) {
-	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
-		var ns int64
-		text, _ := os.ReadFile(path)
-		_, _ = fmt.Sscan(string(text), &ns)
-		total += time.Duration(ns)
+	const tick = 10 * time.Millisecond
+	stat := must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))
+	for _, ticks := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[11:15] {
+		total += time.Duration(must(strconv.Atoi(ticks))) * tick
 	}
 	return total
 }

@@ -10,6 +10,7 @@ read -r mirror suite < <(apt-get indextargets --format '$(REPO_URI) $(CODENAME)'
 debootstrap --variant=minbase "$suite" "$work/root" "$mirror" >"$work/log" || { tail "$work/log"; exit 1; }
 cp dist/frisk_*_"$(dpkg --print-architecture)".deb "$work/root/frisk.deb"
 # The mounts end with their namespace.
+# shellcheck disable=SC2016 # the inner shell expands these
 unshare --mount --pid --fork --mount-proc="$work/root/proc" chroot "$work/root" bash -euxc '
 	export DEBIAN_FRONTEND=noninteractive
 	apt-get install -y -qq /frisk.deb >/dev/null

@@ -77,8 +77,8 @@ func start(config protocol.Config) (*engine, *protocol.InitResult, error) {
 	if set.UsesName {
 		result.Extensions, result.NameParts = []string{protocol.ExtensionName}, 1
 	}
-	// A rule that did not load may lack a file that will turn up.
-	if len(result.Incomplete)+len(set.Problems) == 0 {
+	// A downloaded rule that was excused may lack a file that will turn up.
+	if len(set.Problems) == 0 {
 		result.DependsOn = []string{convention.Libraries, lib.file}
 		for _, include := range set.Includes {
 			result.DependsOn = append(result.DependsOn, include.Path)

@@ -101,7 +101,7 @@ func (c *Config) RulesStamp() string { return stampOf(c.ruleFiles()) }
 
 func stampOf(files []rulefiles.File, unreadable []string) string {
 	for _, f := range files {
-		unreadable = append(unreadable, f.Confirmed.String())
+		unreadable = append(unreadable, f.Real, f.Confirmed.String())
 	}
 	stamp, err := rulefiles.Stamp(fmt.Sprint(unreadable), files)
 	if err != nil {

@@ -69,7 +69,7 @@ func readBaseline(path string) (*baseline, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return nil, errors.New("the report is empty or cut short; " + remedy + ", and write a new report to another file than the baseline")
 	case err != nil:
-		return nil, fmt.Errorf("not a JSON report of a scan (%.200v); %s", err, remedy)
+		return nil, fmt.Errorf("not a JSON report of a scan (%.200s); %s", err.Error(), remedy)
 	case report.Artifacts == nil || !report.Artifacts.read || report.Verdict == "":
 		return nil, errors.New("not a JSON report of a scan; " + remedy)
 	}

@@ -54,9 +54,10 @@ func (d *dormancy) recall() *supervisor.Info {
 	return d.earlier()
 }
 
-// note remembers a start that recall came before.
+// note remembers a start that recall came before, unless rules were missing: what they
+// lack may turn up.
 func (d *dormancy) note(info *supervisor.Info) {
-	if d == nil || info == nil || len(info.DependsOn) == 0 {
+	if d == nil || info == nil || len(info.DependsOn) == 0 || len(info.Incomplete) > 0 {
 		return
 	}
 	d.noted.Do(func() {

@@ -111,7 +111,7 @@ func (x *examination) request(a *answer) *supervisor.Request {
 	n := x.n
 	r := &supervisor.Request{File: n.file, Name: n.Path, ContentType: a.contentType, Depth: n.Depth, ParentDigest: n.ParentDigest}
 	if a.info.Wants(protocol.ExtensionRouting) {
-		r.Routing = &protocol.Routing{Types: n.Types, AsShell: x.policy.AsShell && n.parent == nil, NoFallback: len(x.detectors)+len(x.intelligence) == 1}
+		r.Routing = &protocol.Routing{Types: n.Types, AsShell: x.policy.AsShell && n.parent == nil}
 	}
 	if a.info.Wants(protocol.ExtensionTree) {
 		r.Tree = &supervisor.Tree{Path: n.treePath(), Image: n.parent != nil && n.parent.stacked != nil, Superseded: n.Superseded}
@@ -129,7 +129,7 @@ func (x *examination) afterUnpackers(a *answer) {
 			a.paidFor += 2 * opener.memberBytes // a compressed tar is unpacked twice
 		}
 	}
-	a.request.Routing.NoFallback = a.request.Routing.NoFallback || x.opened()
+	a.request.Routing.NoFallback, a.request.Limits = x.opened(), x.allowance(a)
 }
 
 // converse calls the plugin until it needs no more of the artifact's neighbours.

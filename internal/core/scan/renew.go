@@ -24,7 +24,7 @@ func (e *Engine) stamp(p Plugin) string {
 		return p.Off
 	}
 	c := e.supervision(p)
-	return fmt.Sprint(identity(&c), p.StaleAfter, c.RulesStamp())
+	return fmt.Sprintf("%x %s %s", identity(&c), p.StaleAfter, c.RulesStamp())
 }
 
 func (e *Engine) find(id string) int {

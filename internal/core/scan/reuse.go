@@ -63,7 +63,7 @@ func (s *fileScan) key(a *answer, shortName bool) (key [32]byte, ok bool) {
 	// if the plugin's cache_key does not tell the two apart.
 	add(a.info.CacheKey, strconv.Itoa(len(a.info.Incomplete)), r.File.Digest, r.ContentType)
 	if shortName {
-		parts := strings.Split(r.Name, "/")
+		parts := strings.FieldsFunc(r.Name, func(c rune) bool { return c == '/' })
 		add(append(parts[max(0, len(parts)-a.info.NameParts):], "")...)
 	} else if a.info.Wants(protocol.ExtensionName) {
 		add(r.Name)
@@ -74,6 +74,9 @@ func (s *fileScan) key(a *answer, shortName bool) (key [32]byte, ok bool) {
 	if r.Routing != nil {
 		add(r.Routing.Types...)
 		add(strconv.FormatBool(r.Routing.Unpacked), strconv.FormatBool(r.Routing.AsShell), strconv.FormatBool(r.Routing.NoFallback))
+		if r.Routing.Unpacked { // an engine that runs out of these leaves the rest to the members' own calls
+			material = binary.AppendVarint(material, r.Limits.Bytes)
+		}
 	}
 	if r.Inventory {
 		add("inventory")

@@ -189,7 +189,7 @@ func TestAShortNameOutlivesItsFolder(t *testing.T) {
 	for _, c := range []struct {
 		steps, then string
 		callsAgain  int
-	}{{short, "other/b/c", 0}, {short, "a/other/c", 1}, {short, "a/b/other", 1}, {short, "c", 1}, {"", "other/b/c", 1}} {
+	}{{short, "other/b/c", 0}, {short, "a/other/c", 1}, {short, "a/b/other", 1}, {short, "c", 1}, {short, "b//c", 0}, {"", "other/b/c", 1}} {
 		a, cache := newAttempt(t, faulty.Plugin{}.Install(t), c.steps), t.TempDir()
 		a.name, a.init["extensions"], a.init["name_parts"] = "a/b/c", []string{"name"}, 2
 		a.run(t, cache)

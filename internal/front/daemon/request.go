@@ -173,7 +173,7 @@ var errUpload = errors.New("the upload failed")
 
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.body.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut upload
+	if err != nil && err != io.EOF { // a wrapped EOF is a cut upload
 		u.failure, err = err, errUpload
 	}
 	return n, err
