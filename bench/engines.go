@@ -74,6 +74,12 @@ func (b *bench) clamav() {
 	faster("ClamAV on Go's source, `--no-cache`", t[0], "`clamscan -r`", t[1], 1.5)
 	faster("the same", t[0], "`clamdscan -m`, already loaded", t[2], 1)
 
+	// One archive of Go's tests takes a third of that time, so these are its other files.
+	small := b.folder("small")
+	run("sh", "-c", `cd "$0" && find . -name '*.go' -type f -size -256k -exec cp --parents -t "$1" {} +`, tree, small)
+	t = medians(*rounds, timedRun(b.frisk, "scan", "--only", "clamav", "--rules", "clamav="+db, "--no-cache", small), timedRun("clamscan", "-r", "-i", "-d", db, small))
+	faster("ClamAV on its small `.go` files alone", t[0], "`clamscan -r`", t[1], 1.5)
+
 	large := b.folder("large-db")
 	writeLines(filepath.Join(large, "large.ndb"), 200_000, func(i int) string { return fmt.Sprintf("Bench.Body-%d:0:*:%x", i, randomBytes(16)) })
 	writeLines(filepath.Join(large, "large.hdb"), 2_000_000, func(i int) string { return fmt.Sprintf("%x:%d:Bench.Hash-%d", randomBytes(16), 1000+i, i) })

@@ -22,10 +22,13 @@ var listWords = []string{"lockfile", "__metadata:", "SPDXVersion", "spdxVersion"
 // IsPlain reports whether the whole of a file is text that is no container, program or list
 // of packages in disguise. The archive and package plugins' fuzzers hold it to that.
 func IsPlain(whole []byte) bool {
+	const allowed = 1<<'\t' | 1<<'\n' | 1<<'\v' | 1<<'\f' | 1<<'\r'
+	var controls uint32
 	for _, b := range whole {
-		if b < ' ' && (b < '\t' || b > '\r') {
-			return false
-		}
+		controls |= 1 << b // with no branch to mispredict at each line
+	}
+	if controls&^allowed != 0 {
+		return false
 	}
 	for _, s := range spelled {
 		at := s.offset
