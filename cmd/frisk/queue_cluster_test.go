@@ -126,3 +126,24 @@ func TestClusterWithALoneReplicaWarnsAndGivesUp(t *testing.T) {
 	scan.verdicts(3, "a incomplete")
 	scan.expect(3, "nats stream edit FRISK_RESULTS", "waiting for the queue")
 }
+
+func TestResultsOutliveASilentConsumer(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.write("a", "hold")
+	worker, scan := c.gateWorker(), c.scan("a")
+	worker.await("saw hold", 1)
+	stream, err := c.js.Stream(t.Context(), "FRISK_RESULTS")
+	faulty.Check(t, err)
+	config := (<-stream.ListConsumers(t.Context()).Info()).Config
+	// Its place is taken by one that will bring nothing.
+	config.FilterSubject = "frisk.results.nobody"
+	faulty.Check(t, scan.cmd.Process.Signal(syscall.SIGSTOP))
+	faulty.Check(t, stream.DeleteConsumer(t.Context(), config.Durable))
+	_, err = stream.CreateOrUpdateConsumer(t.Context(), config)
+	faulty.Check(t, err)
+	faulty.Check(t, scan.cmd.Process.Signal(syscall.SIGCONT))
+	c.openGate()
+	scan.verdicts(0, "a pass")
+	scan.expect(0, "replacing a consumer that delivers nothing")
+}

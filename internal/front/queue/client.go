@@ -62,7 +62,7 @@ type Client struct {
 
 	mu      sync.Mutex
 	pending map[string]*ticket
-	heard   time.Time // when the last reply came
+	heard   time.Time // when the consumer last brought a reply
 	plugins roster
 	idle    []result.Plugin // from the roll call, for a scan that gets no reply
 }
@@ -137,17 +137,22 @@ func (c *Client) replyConsumer(ctx context.Context) (jetstream.Consumer, error) 
 	})
 }
 
-// receive keeps the first reply to each job.
 func (c *Client) receive(msg jetstream.Msg) {
-	r := decodeReply(msg.Data())
 	c.mu.Lock()
 	c.heard = time.Now()
+	c.mu.Unlock()
+	c.deliver(decodeReply(msg.Data()))
+	_ = msg.Ack() // if it is lost, the reply comes again and is dropped
+}
+
+// deliver keeps the first reply to each job.
+func (c *Client) deliver(r *reply) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if t := c.pending[r.ID]; t != nil {
 		delete(c.pending, r.ID)
 		t.reply <- r
 	}
-	c.mu.Unlock()
-	_ = msg.Ack() // if it is lost, the reply comes again and is dropped
 }
 
 // Workers is how many inputs to scan at once.

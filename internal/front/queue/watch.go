@@ -14,6 +14,8 @@ import (
 
 var errNoWorker = errors.New("no worker has answered")
 
+const stuckChecks = 3
+
 // watch ends waits that nothing else would. A job has no deadline of its own,
 // since a long queue or a large file is no fault.
 func (c *Client) watch() {
@@ -21,14 +23,23 @@ func (c *Client) watch() {
 	tick := min(time.Second, patience/4)
 	// Counting the checks, not the clock, forgives a client that was suspended.
 	var absent time.Duration
+	stuck := 0 // checks that found replies waiting, since the consumer last brought one
 	for sleep(c.alive, tick) {
 		c.mu.Lock()
 		quiet := time.Since(c.heard) > tick
 		c.mu.Unlock()
 		began, wait := time.Now(), min(rollCallWait, patience)
 		var remedy string
+		var waiting bool
 		if quiet {
-			remedy = c.obstacle(wait)
+			remedy, waiting = c.obstacle(wait)
+		} else {
+			stuck = 0
+		}
+		if waiting {
+			if stuck++; stuck >= stuckChecks {
+				remedy = c.collect(stuck%(4*stuckChecks) == stuckChecks)
+			}
 		}
 		if remedy == "" || c.alive.Err() != nil {
 			absent = 0
@@ -43,16 +54,17 @@ func (c *Client) watch() {
 	}
 }
 
-// obstacle says what keeps replies from coming, and what to do, or returns "".
-func (c *Client) obstacle(wait time.Duration) string {
+// obstacle says what keeps replies from coming, and what to do, or returns "" and whether
+// any wait on the server.
+func (c *Client) obstacle(wait time.Duration) (remedy string, waiting bool) {
 	if !c.nc.IsConnected() {
-		return "the NATS server at " + c.address + " is out of reach; bring it back"
+		return "the NATS server at " + c.address + " is out of reach; bring it back", false
 	}
 	serves := func(r *reply) bool { return r.Trouble == "" && (c.set == "" || r.Set == c.set) }
 	if answers := c.callRoll(c.alive, wait, serves); len(answers) == 0 {
-		return "start a worker"
+		return "start a worker", false
 	} else if !serves(answers[len(answers)-1]) {
-		return cmp.Or(troubleIn(answers), "those with the rule set "+c.set+" have left") + "; see to that"
+		return cmp.Or(troubleIn(answers), "those with the rule set "+c.set+" have left") + "; see to that", false
 	}
 	ctx, cancel := context.WithTimeout(c.alive, wait)
 	defer cancel()
@@ -64,12 +76,39 @@ func (c *Client) obstacle(wait time.Duration) string {
 	}{{c.jobs, c.subject}, {c.results, resultSubject + c.id}} {
 		counts, err := c.subjects(ctx, s.Stream, s.subject)
 		if err != nil {
-			return fmt.Sprintf("the stream %s is out of reach (%v); bring its node back, give it three replicas", s.CachedInfo().Config.Name, err)
+			return fmt.Sprintf("the stream %s is out of reach (%v); bring its node back, give it three replicas", s.CachedInfo().Config.Name, err), false
 		}
-		held += len(counts)
+		held, waiting = held+len(counts), len(counts) > 0
 	}
 	if held == 0 {
 		c.failLost(began)
+	}
+	return "", waiting
+}
+
+// collect reads the replies straight from their stream, since the death of a node can leave
+// a consumer silent for good. With replace, it deletes the consumer, for the feed to make anew.
+func (c *Client) collect(replace bool) (remedy string) {
+	ctx, cancel := context.WithTimeout(c.alive, ackWait)
+	defer cancel()
+	read := 0
+	stream, err := c.js.Stream(ctx, resultStream)
+	for next := uint64(1); err == nil; {
+		var msg *jetstream.RawStreamMsg
+		if msg, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(resultSubject+c.id)); err == nil {
+			c.deliver(decodeReply(msg.Data))
+			_ = stream.DeleteMsg(ctx, msg.Sequence) // or it is read again, and dropped
+			next, read = msg.Sequence+1, read+1
+		}
+	}
+	if read == 0 && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return fmt.Sprintf("the results in %s cannot be read (%v); check its nodes", resultStream, err)
+	}
+	if replace && read > 0 {
+		c.log.Warn("replacing a consumer that delivers nothing", "stream", resultStream)
+		ctx, cancel := context.WithTimeout(c.alive, checkEvery)
+		defer cancel()
+		_ = stream.DeleteConsumer(ctx, c.id)
 	}
 	return ""
 }
