@@ -147,3 +147,20 @@ func TestResultsOutliveASilentConsumer(t *testing.T) {
 	scan.verdicts(0, "a pass")
 	scan.expect(0, "replacing a consumer that delivers nothing")
 }
+
+// A cluster may put a new consumer on a node that has just died.
+func TestLargeFilesAndResultsNeedNoConsumer(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "-js")
+	f.write("a", bulk("verbose"))
+	f.gateWorker()
+	js := f.jetStream()
+	config := f.stream(js, "OBJ_frisk").CachedInfo().Config
+	config.MaxConsumers = 1
+	faulty.Check(t, js.DeleteStream(t.Context(), config.Name))
+	objects, err := js.CreateStream(t.Context(), config)
+	faulty.Check(t, err)
+	_, err = objects.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "only"})
+	faulty.Check(t, err)
+	f.scan("a").verdicts(0, "a pass")
+}

@@ -214,12 +214,13 @@ func (p *fleetProcess) verdicts(status int, want ...string) {
 		Artifacts []result.Artifact `json:"artifacts"`
 	}
 	faulty.Check(p.t, json.Unmarshal([]byte(p.stdout.String()), &report))
-	var got []string
-	for _, a := range report.Artifacts {
-		got = append(got, a.Path+" "+string(a.Verdict))
+	if len(report.Artifacts) != len(want) {
+		p.t.Fatalf("%d verdicts, want %d\n%.3000s", len(report.Artifacts), len(want), p.stdout.String())
 	}
-	if !slices.Equal(got, want) {
-		p.t.Errorf("verdicts are %q, want %q\n%.3000s", got, want, p.stdout.String())
+	for i, a := range report.Artifacts {
+		if got := a.Path + " " + string(a.Verdict); got != want[i] {
+			p.t.Errorf("got %q, want %q; its problems are %+v", got, want[i], a.Problems)
+		}
 	}
 }
 

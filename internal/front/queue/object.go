@@ -1,18 +1,13 @@
 package queue
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,20 +15,14 @@ import (
 
 const (
 	// maxInline bytes ride in the message, which saves the object store's
-	// several requests and its consumer.
+	// several requests.
 	maxInline  = 256 << 10
 	chunkSize  = 512 << 10
 	headerRoom = 256
 	// sequencesKey, in an object's metadata, lists its chunks' numbers in the stream, so
 	// that they can be deleted without being read.
 	sequencesKey = "frisk-sequences"
-	// stallWait is how long a download may bring nothing.
-	stallWait = 10 * time.Second
 )
-
-var errStalled = errors.New("the download stalled")
-
-var errDigest = errors.New("the bytes in the queue do not match their digest; scan the file again, and check who can write to the NATS server")
 
 func (c *link) inlineLimit() int64 { return min(maxInline, c.nc.MaxPayload()-headerRoom) }
 
@@ -91,48 +80,6 @@ func (c *link) put(ctx context.Context, name string, from io.ReaderAt, size int6
 	return err
 }
 
-// get hands an object to use, afresh each time that the download fails.
-func (c *link) get(ctx context.Context, name string, use func(io.Reader) error) error {
-	return c.persist(ctx, func() error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		opening := time.AfterFunc(stallWait, cancel)
-		object, err := c.objects.Get(rolling{ctx}, name)
-		opening.Stop()
-		if err != nil {
-			return err
-		}
-		defer object.Close()
-		return use(download{object})
-	})
-}
-
-// open is get for content that may have come in its message.
-func (c *link) open(ctx context.Context, object string, inline []byte, use func(io.Reader) error) error {
-	if object == "" {
-		return use(bytes.NewReader(inline))
-	}
-	return c.get(ctx, object, use)
-}
-
-// rolling gives each read of an object a deadline of its own. With no deadline,
-// nats.go allows a download five seconds in all; with a fixed one, a stalled
-// read lasts until then.
-type rolling struct{ context.Context }
-
-func (rolling) Deadline() (time.Time, bool) { return time.Now().Add(stallWait), true }
-
-// download fails when it stalls, which nats.go reports as a read of nothing.
-type download struct{ io.Reader }
-
-func (d download) Read(p []byte) (int, error) {
-	n, err := d.Reader.Read(p)
-	if n == 0 && err == nil && len(p) > 0 {
-		err = errStalled
-	}
-	return n, err
-}
-
 // remove deletes an object if there is one. Its client's sweep and expiry are the backstops.
 func (c *link) remove(ctx context.Context, name string) {
 	if name == "" {
@@ -168,7 +115,7 @@ func (c *link) subjects(ctx context.Context, stream jetstream.Stream, filter str
 		return nil, err
 	}
 	if info.Cluster != nil && info.Cluster.Name != "" && info.Cluster.Leader == "" {
-		return nil, errors.New("it has no leader")
+		return nil, errNoLeader
 	}
 	return info.State.Subjects, nil
 }
@@ -191,32 +138,4 @@ func (c *link) sweep(ctx context.Context, client string) {
 			_ = drain(ctx, c.chunks, subject)
 		}
 	}
-}
-
-// verified ends in errDigest, not io.EOF, unless the bytes are those of the
-// job. The engine stages all of its input first, so no plugin sees others.
-type verified struct {
-	from   io.Reader
-	digest string
-	left   int64
-	sum    hash.Hash
-	err    error
-}
-
-func verify(from io.Reader, j *job) *verified {
-	return &verified{from: from, digest: j.Digest, left: j.Size, sum: sha256.New()}
-}
-
-func (v *verified) Read(p []byte) (int, error) {
-	n, err := v.from.Read(p)
-	v.sum.Write(p[:n])
-	v.left -= int64(n)
-	end := errors.Is(err, io.EOF)
-	if v.left < 0 || errors.Is(err, jetstream.ErrDigestMismatch) || end && "sha256:"+hex.EncodeToString(v.sum.Sum(nil)) != v.digest {
-		err, end = errDigest, false
-	}
-	if !end {
-		v.err = err
-	}
-	return n, err
 }
