@@ -133,19 +133,49 @@ func TestResultsOutliveASilentConsumer(t *testing.T) {
 	c.write("a", "hold")
 	worker, scan := c.gateWorker(), c.scan("a")
 	worker.await("saw hold", 1)
-	stream, err := c.js.Stream(t.Context(), "FRISK_RESULTS")
-	faulty.Check(t, err)
-	config := (<-stream.ListConsumers(t.Context()).Info()).Config
-	// Its place is taken by one that will bring nothing.
-	config.FilterSubject = "frisk.results.nobody"
-	faulty.Check(t, scan.cmd.Process.Signal(syscall.SIGSTOP))
-	faulty.Check(t, stream.DeleteConsumer(t.Context(), config.Durable))
-	_, err = stream.CreateOrUpdateConsumer(t.Context(), config)
-	faulty.Check(t, err)
-	faulty.Check(t, scan.cmd.Process.Signal(syscall.SIGCONT))
+	c.swapConsumer(scan, "FRISK_RESULTS", func(c *jetstream.ConsumerConfig) { c.FilterSubject = "frisk.results.nobody" })
 	c.openGate()
 	scan.verdicts(0, "a pass")
 	scan.expect(0, "replacing a consumer that delivers nothing")
+}
+
+func TestJobsOutliveASilentConsumer(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "-js")
+	f.write("a", "plain")
+	worker := f.gateWorker()
+	// It refuses every request of the worker's.
+	f.swapConsumer(worker, "FRISK_SET_JOBS", func(c *jetstream.ConsumerConfig) { c.MaxRequestExpires = time.Millisecond })
+	f.scan("a").verdicts(0, "a pass")
+	worker.await("replacing a consumer that delivers nothing", 1)
+}
+
+func TestJobsOutliveAConsumerWithNoLeader(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.write("a", "plain")
+	worker := c.gateWorker()
+	lone := c.swapConsumer(worker, "FRISK_SET_JOBS", func(c *jetstream.ConsumerConfig) { c.Replicas = 1 })
+	var node int
+	_, err := fmt.Sscanf(lone.Cluster.Leader, "n%d", &node)
+	faulty.Check(t, err)
+	c.nodes[node].stop(syscall.SIGKILL)
+	scan := c.scan("--nats-wait", "2m", "a")
+	worker.await("replacing a consumer that delivers nothing", 1)
+	scan.verdicts(0, "a pass")
+}
+
+// swapConsumer puts a changed consumer in the place of a stream's only one, unseen by its user.
+func (f *fleet) swapConsumer(user *fleetProcess, name string, change func(*jetstream.ConsumerConfig)) *jetstream.ConsumerInfo {
+	ctx, stream := f.t.Context(), f.stream(f.jetStream(), name)
+	config := (<-stream.ListConsumers(ctx).Info()).Config
+	change(&config)
+	faulty.Check(f.t, user.cmd.Process.Signal(syscall.SIGSTOP))
+	faulty.Check(f.t, stream.DeleteConsumer(ctx, config.Durable))
+	consumer, err := stream.CreateOrUpdateConsumer(ctx, config)
+	faulty.Check(f.t, err)
+	faulty.Check(f.t, user.cmd.Process.Signal(syscall.SIGCONT))
+	return consumer.CachedInfo()
 }
 
 // A cluster may put a new consumer on a node that has just died.

@@ -12,16 +12,21 @@ const (
 	// pullWait bounds one request for messages, and so the time to stop.
 	pullWait   = time.Second
 	checkEvery = 2 * time.Second
+	// maxSilence outlasts an election, which takes up to 9 seconds.
+	maxSilence = 10 * time.Second
+
+	replacingSilent = "replacing a consumer that delivers nothing"
 )
 
-// feed pulls from a consumer, and replaces one that a restart of the server has
+// feed pulls from a consumer, and replaces one that the death of a server has
 // lost or broken. Either is as silent as an empty queue.
 type feed struct {
 	*link
 	consumer jetstream.Consumer
 	renew    func(context.Context) (jetstream.Consumer, error)
 	checked  time.Time
-	skipped  uint64 // the message that the last check found behind the consumer
+	skipped  uint64    // the message that the last check found behind the consumer
+	silent   time.Time // since when every check found messages waiting, and none handed out
 }
 
 // pull hands over up to most messages as they come.
@@ -37,38 +42,93 @@ func (f *feed) pull(ctx context.Context, most int, handle func(jetstream.Msg)) {
 		sleep(ctx, reconnectWait)
 	}
 	if time.Since(f.checked) > checkEvery && ctx.Err() == nil && f.nc.IsConnected() {
-		ctx, cancel := context.WithTimeout(ctx, checkEvery)
-		defer cancel()
 		f.check(ctx)
 		f.checked = time.Now()
 	}
 }
 
-// check looks for a message that the consumer believes it is done with. A killed
-// server can restart an emptied stream at a lower number than its consumers
-// have reached, and they then skip what comes. Failures wait for the next check.
+// check replaces a consumer that has gone wrong. Failures wait for the next check.
 func (f *feed) check(ctx context.Context) {
-	consumer, err := f.renew(ctx)
-	if err != nil {
+	was, skipped, silent := f.consumer.CachedInfo(), f.skipped, f.silent
+	f.skipped, f.silent = 0, time.Time{}
+	f.refresh(ctx)
+	ctx, cancel := context.WithTimeout(ctx, 2*checkEvery)
+	defer cancel()
+	stream, err := f.js.Stream(ctx, was.Stream)
+	if err != nil || stream.CachedInfo().State.Msgs == 0 {
 		return
 	}
-	f.consumer = consumer
-	info, before := consumer.CachedInfo(), f.skipped
-	f.skipped = 0
-	stream, err := f.js.Stream(ctx, info.Stream)
-	if err != nil || stream.CachedInfo().State.Msgs == 0 || stream.CachedInfo().State.FirstSeq > info.AckFloor.Stream {
+	held := f.held(ctx, stream, was.Config)
+	if held == 0 {
 		return
+	}
+	now, err := stream.Consumer(ctx, was.Name)
+	if err == nil {
+		info := now.CachedInfo()
+		// Seen once, a message may only be on its way out.
+		if f.skipped = passedOver(ctx, stream, info); f.skipped != 0 && f.skipped == skipped {
+			f.replace(ctx, "replacing a consumer that skips messages")
+			return
+		}
+		if info.Delivered.Consumer != was.Delivered.Consumer || !withholds(info, held) {
+			return
+		}
+	}
+	// One that gives no answer has lost its leader, although its stream has one.
+	if f.silent = cmp.Or(silent, time.Now()); time.Since(f.silent) > maxSilence {
+		f.replace(ctx, replacingSilent)
+	}
+}
+
+func (f *feed) refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, checkEvery)
+	defer cancel()
+	if consumer, err := f.renew(ctx); err == nil {
+		f.consumer = consumer
+	}
+}
+
+// held counts a consumer's messages in its stream, or is 0 if the stream has no leader.
+func (f *feed) held(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig) (sum uint64) {
+	counts, _ := f.subjects(ctx, stream, cmp.Or(config.FilterSubject, ">"))
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
+}
+
+// passedOver returns a message that the consumer believes it is done with, or 0. A killed
+// server can restart an emptied stream at a lower number than its consumers have reached,
+// and they then skip what comes.
+func passedOver(ctx context.Context, stream jetstream.Stream, info *jetstream.ConsumerInfo) uint64 {
+	if stream.CachedInfo().State.FirstSeq > info.AckFloor.Stream {
+		return 0
 	}
 	oldest, err := stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(cmp.Or(info.Config.FilterSubject, ">")))
 	if err != nil || oldest.Sequence > info.AckFloor.Stream {
-		return
+		return 0
 	}
-	// Seen once, it may only be on its way out.
-	if f.skipped = oldest.Sequence; f.skipped == before {
-		f.log.Warn("replacing a consumer that skips messages", "stream", info.Stream)
-		if stream.DeleteConsumer(ctx, info.Name) == nil {
-			_, _ = stream.CreateOrUpdateConsumer(ctx, info.Config) // or else renew does
-		}
-		f.skipped = 0
+	return oldest.Sequence
+}
+
+// withholds reports whether a consumer has handed out fewer messages than are held for it,
+// with no setting of the operator's as the reason.
+func withholds(info *jetstream.ConsumerInfo, held uint64) bool {
+	most := info.Config.MaxAckPending
+	return held > uint64(info.NumAckPending) && !info.Paused && (most <= 0 || info.NumAckPending < most)
+}
+
+// replace makes every message count as new, so those in flight are done twice. Once begun,
+// it goes on to the end.
+func (f *feed) replace(ctx context.Context, why string) {
+	ctx, info := context.WithoutCancel(ctx), f.consumer.CachedInfo()
+	f.skipped, f.silent = 0, time.Time{}
+	f.log.Warn(why, "stream", info.Stream)
+	deleting, cancel := context.WithTimeout(ctx, checkEvery)
+	defer cancel()
+	_ = f.js.DeleteConsumer(deleting, info.Stream, info.Name) // with no leader, it works but is not answered
+	if info.Name == workerConsumer {
+		_, _ = f.js.CreateOrUpdateConsumer(ctx, info.Stream, info.Config) // with the operator's settings
 	}
+	f.refresh(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -88,14 +89,15 @@ func (c *link) remove(ctx context.Context, name string) {
 	if info, err := c.objects.GetInfo(ctx, name); err == nil {
 		var sequences []uint64
 		_ = json.Unmarshal([]byte(info.Metadata[sequencesKey]), &sequences) // the first release lists none
-		_ = drain(ctx, c.chunks, infoSubject(name))
+		// The list goes last, so that a sweep beside this need not read the chunks to find them.
 		c.deleteChunks(ctx, info.NUID, sequences)
+		_ = drain(ctx, c.chunks, infoSubject(name))
 	}
 }
 
 func (c *link) deleteChunks(ctx context.Context, id string, sequences []uint64) {
 	// The numbers could be another object's, had the stream been lost and made anew.
-	if len(sequences) > 0 && c.count(ctx, c.chunks, chunkSubject(id)) >= uint64(len(sequences)) {
+	if len(sequences) > 0 && slices.IsSorted(sequences) && c.count(ctx, c.chunks, chunkSubject(id)) > 0 {
 		for _, sequence := range sequences {
 			_ = c.chunks.DeleteMsg(ctx, sequence)
 		}

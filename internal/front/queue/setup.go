@@ -20,6 +20,7 @@ const (
 	codeNoResources      jetstream.ErrorCode = 10023
 	codeMaxBytesRequired jetstream.ErrorCode = 10113
 	codeStreamOffline    jetstream.ErrorCode = 10118
+	codeConsumerOffline  jetstream.ErrorCode = 10119
 	codeNoReplicaLimits  jetstream.ErrorCode = 10120
 )
 
@@ -58,8 +59,16 @@ func (c *link) setUpSet(ctx context.Context, set string, like jetstream.Consumer
 		return nil, err
 	}
 	return c.consumer(ctx, setStream, jetstream.ConsumerConfig{
-		Durable: "set-" + set, FilterSubject: setSubject + set + ".*", AckWait: like.CachedInfo().Config.AckWait, MaxAckPending: -1, InactiveThreshold: expiry,
+		Durable: consumerOf(set), FilterSubject: setSubject + set + ".*", AckWait: like.CachedInfo().Config.AckWait, MaxAckPending: -1, InactiveThreshold: expiry,
 	})
+}
+
+// consumerOf names the consumer of a rule set's jobs, or for "" that of any worker's.
+func consumerOf(set string) string {
+	if set == "" {
+		return workerConsumer
+	}
+	return "set-" + set
 }
 
 func (c *link) workQueue(ctx context.Context, name, subjects string) error {

@@ -82,6 +82,8 @@ func (c *Client) obstacle(wait time.Duration) (remedy string, waiting bool) {
 	}
 	if held == 0 {
 		c.failLost(began)
+	} else if _, err := c.jobs.Consumer(ctx, consumerOf(c.set)); !waiting && hasCode(err, codeUnavailable, codeConsumerOffline) {
+		return fmt.Sprintf("the workers' consumer is out of reach (%v); check the cluster's nodes", err), false
 	}
 	return "", waiting
 }
@@ -105,7 +107,7 @@ func (c *Client) collect(replace bool) (remedy string) {
 		return fmt.Sprintf("the results in %s cannot be read (%v); check its nodes", resultStream, err)
 	}
 	if replace && read > 0 {
-		c.log.Warn("replacing a consumer that delivers nothing", "stream", resultStream)
+		c.log.Warn(replacingSilent, "stream", resultStream)
 		ctx, cancel := context.WithTimeout(c.alive, checkEvery)
 		defer cancel()
 		_ = stream.DeleteConsumer(ctx, c.id)
