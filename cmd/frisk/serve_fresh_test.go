@@ -162,14 +162,20 @@ func TestClamAV15GetsItsCertificates(t *testing.T) {
 	serveWant(t, "with the setting", scan(fmt.Sprintf("certs = %q", h.path("certs"))), "Test.Mark")
 }
 
+// deleteCache does so in one step, since the service may begin to make a new one.
+func (h serveHome) deleteCache(t *testing.T) {
+	faulty.Check(t, os.Rename(h.path("home/.cache"), h.path("gone")))
+	faulty.Check(t, os.RemoveAll(h.path("gone")))
+}
+
 func TestServeOutlivesItsCacheFolder(t *testing.T) {
 	h := newServeHome(t)
 	s := h.serveBoth(t, "--rules", "yara=rules")
 	for range 2 {
-		faulty.Check(t, os.RemoveAll(h.path("home/.cache")))
+		h.deleteCache(t)
 		serveWant(t, "at once", s.http(t, "POST /v1/scan", serveClean), `"verdict":"pass"}`)
 	}
-	faulty.Check(t, os.RemoveAll(h.path("home/.cache")))
+	h.deleteCache(t)
 	serveAwait(t, "it to recover unasked", func() bool { return len(s.logged("reloaded")) == 3 })
 	serveWant(t, "readiness", s.http(t, "GET /readyz", ""), "200 ")
 	serveWant(t, "afterwards", clamdAsk(t, s.addresses["clamd"], clamdStream(serveMarked)), "FOUND")
@@ -180,7 +186,7 @@ func TestServeDoesNotRecoverWithoutAPlugin(t *testing.T) {
 	h.write(t, "home/.local/share/frisk/rules/clamav/one.hdb", hashLine("known to ClamAV alone", "Test.Mark"))
 	s := h.serve(t, "--listen", "127.0.0.1:0", "--clamd", "127.0.0.1:0")
 	faulty.Check(t, os.RemoveAll(h.path("home/.local")))
-	faulty.Check(t, os.RemoveAll(h.path("home/.cache")))
+	h.deleteCache(t)
 	serveWant(t, "with no database", clamdAsk(t, s.addresses["clamd"], clamdStream("known to ClamAV alone")), "(clamav start)", "ERROR")
 	serveWant(t, "readiness", s.http(t, "GET /readyz", ""), "503 ")
 }

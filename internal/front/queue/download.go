@@ -15,8 +15,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// stallWait is how long one request for a chunk may take.
-const stallWait = 10 * time.Second
+const (
+	// stallWait is how long one request for a chunk may take.
+	stallWait = 10 * time.Second
+	// newest, in place of a message's number, asks for a subject's last.
+	newest = 0
+)
 
 var (
 	errBehind = errors.New("a replica of the object store is behind")
@@ -26,7 +30,7 @@ var (
 // get hands an object to use. ObjectStore.Get is not used, since it makes a consumer, and
 // for minutes after a node's death the cluster still puts new ones on that node.
 func (c *link) get(ctx context.Context, name string, use func(io.Reader) error) error {
-	msg, err := c.fetch(ctx, infoSubject(name), 1, 1)
+	msg, err := c.fetch(ctx, infoSubject(name), newest, 1)
 	if err != nil {
 		return err
 	}
@@ -54,7 +58,12 @@ func (c *link) fetch(ctx context.Context, subject string, from, total uint64) (m
 	err = c.persist(ctx, func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, stallWait)
 		defer cancel()
-		if msg, err = c.chunks.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject)); !errors.Is(err, jetstream.ErrMsgNotFound) {
+		if from == newest {
+			msg, err = c.chunks.GetLastMsgForSubject(ctx, subject)
+		} else {
+			msg, err = c.chunks.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
+		}
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return err
 		}
 		counts, err := c.subjects(ctx, c.chunks, subject)

@@ -34,6 +34,7 @@ func (f *feed) pull(ctx context.Context, most int, handle func(jetstream.Msg)) {
 	batch, err := f.consumer.Fetch(most, jetstream.FetchMaxWait(pullWait))
 	if err == nil {
 		for msg := range batch.Messages() {
+			f.silent = time.Time{}
 			handle(msg)
 		}
 		err = batch.Error()
@@ -51,22 +52,24 @@ func (f *feed) pull(ctx context.Context, most int, handle func(jetstream.Msg)) {
 func (f *feed) check(ctx context.Context) {
 	was, skipped, silent := f.consumer.CachedInfo(), f.skipped, f.silent
 	f.skipped, f.silent = 0, time.Time{}
-	f.refresh(ctx)
-	ctx, cancel := context.WithTimeout(ctx, 2*checkEvery)
+	if f.refresh(ctx); !f.consumer.CachedInfo().Created.Equal(was.Created) {
+		return
+	}
+	asking, cancel := context.WithTimeout(ctx, checkEvery)
 	defer cancel()
-	stream, err := f.js.Stream(ctx, was.Stream)
+	stream, err := f.js.Stream(asking, was.Stream)
 	if err != nil || stream.CachedInfo().State.Msgs == 0 {
 		return
 	}
-	held := f.held(ctx, stream, was.Config)
+	held := f.held(asking, stream, was.Config)
 	if held == 0 {
 		return
 	}
-	now, err := stream.Consumer(ctx, was.Name)
+	now, err := stream.Consumer(asking, was.Name)
 	if err == nil {
 		info := now.CachedInfo()
 		// Seen once, a message may only be on its way out.
-		if f.skipped = passedOver(ctx, stream, info); f.skipped != 0 && f.skipped == skipped {
+		if f.skipped = passedOver(asking, stream, info); f.skipped != 0 && f.skipped == skipped {
 			f.replace(ctx, "replacing a consumer that skips messages")
 			return
 		}
@@ -118,17 +121,22 @@ func withholds(info *jetstream.ConsumerInfo, held uint64) bool {
 	return held > uint64(info.NumAckPending) && !info.Paused && (most <= 0 || info.NumAckPending < most)
 }
 
-// replace makes every message count as new, so those in flight are done twice. Once begun,
-// it goes on to the end.
+// replace makes every message count as new, so those in flight are done twice.
 func (f *feed) replace(ctx context.Context, why string) {
-	ctx, info := context.WithoutCancel(ctx), f.consumer.CachedInfo()
+	info := f.consumer.CachedInfo()
 	f.skipped, f.silent = 0, time.Time{}
+	if f.refresh(ctx); !f.consumer.CachedInfo().Created.Equal(info.Created) || ctx.Err() != nil {
+		return // another worker was first
+	}
 	f.log.Warn(why, "stream", info.Stream)
 	deleting, cancel := context.WithTimeout(ctx, checkEvery)
 	defer cancel()
 	_ = f.js.DeleteConsumer(deleting, info.Stream, info.Name) // with no leader, it works but is not answered
 	if info.Name == workerConsumer {
-		_, _ = f.js.CreateOrUpdateConsumer(ctx, info.Stream, info.Config) // with the operator's settings
+		// Even a worker that is stopping must not lose the operator's settings.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkEvery)
+		defer cancel()
+		_, _ = f.js.CreateOrUpdateConsumer(ctx, info.Stream, info.Config)
 	}
 	f.refresh(ctx)
 }

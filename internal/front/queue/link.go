@@ -185,7 +185,7 @@ var errNoLeader = errors.New("it has no leader")
 
 // isLeaderless reports whether a cluster's election could explain an error.
 func isLeaderless(err error) bool {
-	return hasCode(err, codeUnavailable, codeNoLeader, codeStreamOffline) || slices.ContainsFunc(
+	return hasCode(err, codeUnavailable, codeNoLeader, codeStreamOffline, codeConsumerOffline) || slices.ContainsFunc(
 		[]error{jetstream.ErrNoStreamResponse, nats.ErrNoResponders, nats.ErrTimeout, context.DeadlineExceeded, errNoLeader, errBehind},
 		func(known error) bool { return errors.Is(err, known) })
 }

@@ -96,7 +96,8 @@ func (c *link) remove(ctx context.Context, name string) {
 }
 
 func (c *link) deleteChunks(ctx context.Context, id string, sequences []uint64) {
-	// The numbers could be another object's, had the stream been lost and made anew.
+	// The numbers could be another object's, had the stream been lost and made anew. If that
+	// slips through, the other's job is queued again.
 	if len(sequences) > 0 && slices.IsSorted(sequences) && c.count(ctx, c.chunks, chunkSubject(id)) > 0 {
 		for _, sequence := range sequences {
 			_ = c.chunks.DeleteMsg(ctx, sequence)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/frisk/frisk/internal/core/policy"
 	"github.com/frisk/frisk/internal/core/result"
@@ -108,6 +109,22 @@ func TestTheBestRuleSetIsChosenInAnyOrder(t *testing.T) {
 		answers = append(answers[1:], answers[0])
 		if chosen, _ := chooseSet(answers, ""); chosen.Set != "a" {
 			t.Errorf("chose %q", chosen.Set)
+		}
+	}
+}
+
+func TestOnlyAnIdleConsumerWithWorkWithholds(t *testing.T) {
+	for name, c := range map[string]struct {
+		info jetstream.ConsumerInfo
+		want bool
+	}{
+		"one of three is not handed out": {jetstream.ConsumerInfo{NumAckPending: 2, Config: jetstream.ConsumerConfig{MaxAckPending: -1}}, true},
+		"all are being scanned":          {jetstream.ConsumerInfo{NumAckPending: 3}, false},
+		"at the operator's limit":        {jetstream.ConsumerInfo{NumAckPending: 2, Config: jetstream.ConsumerConfig{MaxAckPending: 2}}, false},
+		"paused by the operator":         {jetstream.ConsumerInfo{Paused: true}, false},
+	} {
+		if got := withholds(&c.info, 3); got != c.want {
+			t.Errorf("%s: withholds = %v", name, got)
 		}
 	}
 }

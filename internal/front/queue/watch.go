@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/frisk/frisk/internal/core/result"
@@ -82,14 +83,16 @@ func (c *Client) obstacle(wait time.Duration) (remedy string, waiting bool) {
 	}
 	if held == 0 {
 		c.failLost(began)
-	} else if _, err := c.jobs.Consumer(ctx, consumerOf(c.set)); !waiting && hasCode(err, codeUnavailable, codeConsumerOffline) {
-		return fmt.Sprintf("the workers' consumer is out of reach (%v); check the cluster's nodes", err), false
+	} else if c.clustered() && !waiting && !errors.Is(c.nc.LastError(), nats.ErrPermissionViolation) { // a client need not be allowed to ask
+		if _, err := c.jobs.Consumer(ctx, consumerOf(c.set)); isLeaderless(err) {
+			return fmt.Sprintf("the workers' consumer is out of reach (%v); check the cluster's nodes", err), false
+		}
 	}
 	return "", waiting
 }
 
 // collect reads the replies straight from their stream, since the death of a node can leave
-// a consumer silent for good. With replace, it deletes the consumer, for the feed to make anew.
+// a consumer silent for good. With replace, it makes the consumer anew.
 func (c *Client) collect(replace bool) (remedy string) {
 	ctx, cancel := context.WithTimeout(c.alive, ackWait)
 	defer cancel()
@@ -108,9 +111,10 @@ func (c *Client) collect(replace bool) (remedy string) {
 	}
 	if replace && read > 0 {
 		c.log.Warn(replacingSilent, "stream", resultStream)
-		ctx, cancel := context.WithTimeout(c.alive, checkEvery)
+		deleting, cancel := context.WithTimeout(c.alive, checkEvery)
 		defer cancel()
-		_ = stream.DeleteConsumer(ctx, c.id)
+		_ = stream.DeleteConsumer(deleting, c.id)
+		_, _ = c.replyConsumer(c.alive) // at once, since workers take its absence for the client's
 	}
 	return ""
 }
