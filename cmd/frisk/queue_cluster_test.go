@@ -58,18 +58,23 @@ func (c *cluster) revive(i int) {
 
 // leader returns the node that leads a stream, once all of its replicas are up to date.
 func (c *cluster) leader(name string) (node int) {
-	faulty.Await(c.t, name+" to be whole", func() bool {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		stream, err := c.js.Stream(ctx, name)
-		if err != nil {
-			return false
-		}
-		group := stream.CachedInfo().Cluster
-		_, err = fmt.Sscanf(group.Leader, "n%d", &node)
-		return err == nil && !slices.ContainsFunc(group.Replicas, func(p *jetstream.PeerInfo) bool { return p.Offline || p.Lag > 100 || p.Active > 2*time.Second })
+	faulty.Await(c.t, name+" to be whole", func() (whole bool) {
+		node, whole = c.health(name)
+		return whole
 	})
 	return node
+}
+
+func (c *cluster) health(name string) (leader int, whole bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	stream, err := c.js.Stream(ctx, name)
+	if err != nil {
+		return 0, false
+	}
+	group := stream.CachedInfo().Cluster
+	_, err = fmt.Sscanf(group.Leader, "n%d", &leader)
+	return leader, err == nil && !slices.ContainsFunc(group.Replicas, func(p *jetstream.PeerInfo) bool { return p.Offline || p.Lag > 100 || p.Active > 2*time.Second })
 }
 
 func TestClusterChaos(t *testing.T) {
@@ -98,13 +103,23 @@ func TestClusterChaos(t *testing.T) {
 		}
 		return !scan.exited()
 	}
-	for ; (kills == 0 || *longChaos) && progress(100); kills++ {
-		victim := c.leader(streams[kills%len(streams)])
-		c.nodes[victim].stop(syscall.SIGKILL)
-		progress(500) // on two nodes
-		c.revive(victim)
-		for _, name := range streams {
-			c.leader(name)
+	// A replica that was killed may never catch up, and then no other node can be spared.
+	next := func() (victim int, found bool) {
+		for ; !scan.exited(); time.Sleep(20 * time.Millisecond) {
+			if !slices.ContainsFunc(streams, func(name string) bool { _, whole := c.health(name); return !whole }) {
+				if victim, found = c.health(streams[kills%len(streams)]); found {
+					break
+				}
+			}
+		}
+		return victim, found
+	}
+	for (kills == 0 || *longChaos) && progress(100) {
+		if victim, found := next(); found {
+			c.nodes[victim].stop(syscall.SIGKILL)
+			kills++
+			progress(500) // on two nodes
+			c.revive(victim)
 		}
 	}
 	scan.verdicts(1, want...)
@@ -162,6 +177,17 @@ func TestJobsOutliveAConsumerWithNoLeader(t *testing.T) {
 	c.nodes[node].stop(syscall.SIGKILL)
 	scan := c.scan("--nats-wait", "2m", "a")
 	worker.await("replacing a consumer that delivers nothing", 1)
+	scan.verdicts(0, "a pass")
+}
+
+func TestAJobThatNoConsumerHandsOutIsQueuedAgain(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.write("a", "plain")
+	deaf := c.swapConsumer(c.gateWorker(), "FRISK_SET_JOBS", func(c *jetstream.ConsumerConfig) { c.FilterSubject = "frisk.sets.nobody.*" })
+	scan := c.scan("a")
+	faulty.Await(t, "the job to be queued again", func() bool { return c.state(c.js, "FRISK_SET_JOBS", ">").LastSeq > 1 })
+	faulty.Check(t, c.js.DeleteConsumer(t.Context(), "FRISK_SET_JOBS", deaf.Name))
 	scan.verdicts(0, "a pass")
 }
 

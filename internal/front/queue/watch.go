@@ -15,7 +15,17 @@ import (
 
 var errNoWorker = errors.New("no worker has answered")
 
-const stuckChecks = 3
+// leftover is what lies on the server during a silence.
+type leftover int
+
+const (
+	none    leftover = iota
+	replies          // that the client's consumer does not bring
+	orphans          // jobs that the workers' consumer is done with, since replicas can diverge
+)
+
+// So many checks in a row must find a leftover. For orphans, the workers have the first try.
+const stuckChecks, orphanChecks = 3, 15
 
 // watch ends waits that nothing else would. A job has no deadline of its own,
 // since a long queue or a large file is no fault.
@@ -24,23 +34,29 @@ func (c *Client) watch() {
 	tick := min(time.Second, patience/4)
 	// Counting the checks, not the clock, forgives a client that was suspended.
 	var absent time.Duration
-	stuck := 0 // checks that found replies waiting, since the consumer last brought one
+	var stuck, orphaned int // checks that found each leftover, since the consumer last brought a reply
+	var since time.Time     // when the run of orphans began
 	for sleep(c.alive, tick) {
 		c.mu.Lock()
 		quiet := time.Since(c.heard) > tick
 		c.mu.Unlock()
 		began, wait := time.Now(), min(rollCallWait, patience)
-		var remedy string
-		var waiting bool
+		remedy, found := "", none
 		if quiet {
-			remedy, waiting = c.obstacle(wait)
+			remedy, found = c.obstacle(wait)
 		} else {
 			stuck = 0
 		}
-		if waiting {
+		if found == replies {
 			if stuck++; stuck >= stuckChecks {
 				remedy = c.collect(stuck%(4*stuckChecks) == stuckChecks)
 			}
+		}
+		if found != orphans {
+			orphaned, since = 0, began
+		} else if orphaned++; orphaned == orphanChecks {
+			c.failLost(since)
+			orphaned, since = 0, began
 		}
 		if remedy == "" || c.alive.Err() != nil {
 			absent = 0
@@ -55,40 +71,60 @@ func (c *Client) watch() {
 	}
 }
 
-// obstacle says what keeps replies from coming, and what to do, or returns "" and whether
-// any wait on the server.
-func (c *Client) obstacle(wait time.Duration) (remedy string, waiting bool) {
+// obstacle says what keeps replies from coming, and what to do, or returns "" and what
+// lies untouched on the server.
+func (c *Client) obstacle(wait time.Duration) (remedy string, found leftover) {
 	if !c.nc.IsConnected() {
-		return "the NATS server at " + c.address + " is out of reach; bring it back", false
+		return "the NATS server at " + c.address + " is out of reach; bring it back", none
 	}
 	serves := func(r *reply) bool { return r.Trouble == "" && (c.set == "" || r.Set == c.set) }
 	if answers := c.callRoll(c.alive, wait, serves); len(answers) == 0 {
-		return "start a worker", false
+		return "start a worker", none
 	} else if !serves(answers[len(answers)-1]) {
-		return cmp.Or(troubleIn(answers), "those with the rule set "+c.set+" have left") + "; see to that", false
+		return cmp.Or(troubleIn(answers), "those with the rule set "+c.set+" have left") + "; see to that", none
 	}
 	ctx, cancel := context.WithTimeout(c.alive, wait)
 	defer cancel()
-	began, held := time.Now(), 0
 	// In this order, as a reply is stored before its job is removed.
+	began, held := time.Now(), 0
+	idle, unreached := c.workersIdle(ctx)
 	for _, s := range []struct {
 		jetstream.Stream
 		subject string
 	}{{c.jobs, c.subject}, {c.results, resultSubject + c.id}} {
+		ctx, cancel := context.WithTimeout(c.alive, wait)
 		counts, err := c.subjects(ctx, s.Stream, s.subject)
-		if err != nil {
-			return fmt.Sprintf("the stream %s is out of reach (%v); bring its node back, give it three replicas", s.CachedInfo().Config.Name, err), false
+		if cancel(); err != nil {
+			return fmt.Sprintf("the stream %s is out of reach (%v); bring its node back, give it three replicas", s.CachedInfo().Config.Name, err), none
 		}
-		held, waiting = held+len(counts), len(counts) > 0
+		if held += len(counts); s.Stream == c.results && len(counts) > 0 {
+			return "", replies
+		}
 	}
-	if held == 0 {
+	switch {
+	case held == 0:
 		c.failLost(began)
-	} else if c.clustered() && !waiting && !errors.Is(c.nc.LastError(), nats.ErrPermissionViolation) { // a client need not be allowed to ask
-		if _, err := c.jobs.Consumer(ctx, consumerOf(c.set)); isLeaderless(err) {
-			return fmt.Sprintf("the workers' consumer is out of reach (%v); check the cluster's nodes", err), false
-		}
+	case unreached != nil:
+		return fmt.Sprintf("the workers' consumer is out of reach (%v); check the cluster's nodes", unreached), none
+	case idle:
+		return "", orphans
 	}
-	return "", waiting
+	return "", none
+}
+
+// workersIdle reports whether the workers' consumer has no job, waiting or handed out.
+// It fails only if a cluster is at fault, since a client need not be allowed to ask.
+func (c *Client) workersIdle(ctx context.Context) (bool, error) {
+	if !c.clustered() || errors.Is(c.nc.LastError(), nats.ErrPermissionViolation) {
+		return false, nil
+	}
+	consumer, err := c.jobs.Consumer(ctx, consumerOf(c.set))
+	if err == nil {
+		return consumer.CachedInfo().NumPending == 0 && consumer.CachedInfo().NumAckPending == 0, nil
+	} else if isLeaderless(err) {
+		return false, err
+	}
+	return false, nil
 }
 
 // collect reads the replies straight from their stream, since the death of a node can leave
@@ -119,7 +155,7 @@ func (c *Client) collect(replace bool) (remedy string) {
 	return ""
 }
 
-// failLost answers the jobs that the server no longer has in any form: they
+// failLost answers the jobs that the server will not hand out again: they
 // expired, or were purged, or its store was lost.
 func (c *Client) failLost(before time.Time) {
 	c.mu.Lock()
