@@ -28,9 +28,11 @@ test: deps
 lint: deps
 	scripts/lint.sh
 
+# Debian's nats-server can lose a stream when its nodes are killed again and again.
 chaos: deps
+	GOBIN=$(CURDIR)/.tools/cluster go install github.com/nats-io/nats-server/v2@v2.12.15
 	go test ./internal/core/scan -run '^TestChaos$$' -v -timeout 2h -chaos.long
-	go test ./cmd/frisk -run '^TestClusterChaos$$' -v -timeout 2h -chaos.long
+	go test ./cmd/frisk -run '^TestClusterChaos$$' -v -timeout 2h -chaos.long -chaos.server $(CURDIR)/.tools/cluster/nats-server
 
 # Emulated, so it is slow and no part of CI. ARCH=arm64 picks one of the two.
 kernels:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -17,7 +18,10 @@ import (
 	"github.com/frisk/frisk/internal/testenv/faulty"
 )
 
-var longChaos = flag.Bool("chaos.long", false, "kill nodes all through a scan of 10,000 files")
+var (
+	longChaos     = flag.Bool("chaos.long", false, "kill nodes all through a scan of 10,000 files")
+	clusterServer = flag.String("chaos.server", "", "the nats-server of the clusters, if not Debian's")
+)
 
 // cluster is a fleet on three servers.
 type cluster struct {
@@ -52,7 +56,7 @@ func newCluster(t testing.TB) *cluster {
 }
 
 func (c *cluster) revive(i int) {
-	c.nodes[i] = c.start(testenv.Tool(c.t, "nats-server"), "-c", c.configs[i])
+	c.nodes[i] = c.start(cmp.Or(*clusterServer, testenv.Tool(c.t, "nats-server")), "-c", c.configs[i])
 	c.nodes[i].await("Server is ready", 1)
 }
 

@@ -135,7 +135,7 @@ func (c *Client) pack(ctx context.Context, j *job, file *stage.File) ([]byte, er
 	}
 	j.Object = c.id + "/" + j.ID
 	if err := c.put(ctx, j.Object, content, j.Size); err != nil {
-		return nil, fmt.Errorf("cannot store the file on the NATS server: %w; check its storage limits", err)
+		return nil, fmt.Errorf("cannot store the file on the NATS server: %w; check its storage limits and its nodes", err)
 	}
 	return encode(j)
 }
