@@ -52,7 +52,7 @@ func (f *feed) pull(ctx context.Context, most int, handle func(jetstream.Msg)) {
 func (f *feed) check(ctx context.Context) {
 	was, skipped, silent := f.consumer.CachedInfo(), f.skipped, f.silent
 	f.skipped, f.silent = 0, time.Time{}
-	if f.refresh(ctx); !f.consumer.CachedInfo().Created.Equal(was.Created) {
+	if f.refresh(ctx) {
 		return
 	}
 	asking, cancel := context.WithTimeout(ctx, checkEvery)
@@ -61,7 +61,7 @@ func (f *feed) check(ctx context.Context) {
 	if err != nil || stream.CachedInfo().State.Msgs == 0 {
 		return
 	}
-	held := f.held(asking, stream, was.Config)
+	held := f.count(asking, stream, cmp.Or(was.Config.FilterSubject, ">"))
 	if held == 0 {
 		return
 	}
@@ -83,21 +83,15 @@ func (f *feed) check(ctx context.Context) {
 	}
 }
 
-func (f *feed) refresh(ctx context.Context) {
+// refresh reports whether the consumer has been made anew since it was last seen.
+func (f *feed) refresh(ctx context.Context) (remade bool) {
 	ctx, cancel := context.WithTimeout(ctx, checkEvery)
 	defer cancel()
+	created := f.consumer.CachedInfo().Created
 	if consumer, err := f.renew(ctx); err == nil {
 		f.consumer = consumer
 	}
-}
-
-// held counts a consumer's messages in its stream, or is 0 if the stream has no leader.
-func (f *feed) held(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig) (sum uint64) {
-	counts, _ := f.subjects(ctx, stream, cmp.Or(config.FilterSubject, ">"))
-	for _, n := range counts {
-		sum += n
-	}
-	return sum
+	return !f.consumer.CachedInfo().Created.Equal(created)
 }
 
 // passedOver returns a message that the consumer believes it is done with, or 0. A killed
@@ -125,7 +119,7 @@ func withholds(info *jetstream.ConsumerInfo, held uint64) bool {
 func (f *feed) replace(ctx context.Context, why string) {
 	info := f.consumer.CachedInfo()
 	f.skipped, f.silent = 0, time.Time{}
-	if f.refresh(ctx); !f.consumer.CachedInfo().Created.Equal(info.Created) || ctx.Err() != nil {
+	if f.refresh(ctx) || ctx.Err() != nil {
 		return // another worker was first
 	}
 	f.log.Warn(why, "stream", info.Stream)

@@ -123,9 +123,13 @@ func (c *link) subjects(ctx context.Context, stream jetstream.Stream, filter str
 	return info.State.Subjects, nil
 }
 
-func (c *link) count(ctx context.Context, stream jetstream.Stream, subject string) uint64 {
-	counts, _ := c.subjects(ctx, stream, subject)
-	return counts[subject]
+// count sums subjects, and is 0 if the stream is out of reach.
+func (c *link) count(ctx context.Context, stream jetstream.Stream, filter string) (sum uint64) {
+	counts, _ := c.subjects(ctx, stream, filter)
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
 }
 
 // sweep deletes all of a client's objects, and what is left of those that were cut short.

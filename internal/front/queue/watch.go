@@ -83,26 +83,20 @@ func (c *Client) obstacle(wait time.Duration) (remedy string, found leftover) {
 	} else if !serves(answers[len(answers)-1]) {
 		return cmp.Or(troubleIn(answers), "those with the rule set "+c.set+" have left") + "; see to that", none
 	}
-	ctx, cancel := context.WithTimeout(c.alive, wait)
-	defer cancel()
 	// In this order, as a reply is stored before its job is removed.
-	began, held := time.Now(), 0
-	idle, unreached := c.workersIdle(ctx)
-	for _, s := range []struct {
-		jetstream.Stream
-		subject string
-	}{{c.jobs, c.subject}, {c.results, resultSubject + c.id}} {
-		ctx, cancel := context.WithTimeout(c.alive, wait)
-		counts, err := c.subjects(ctx, s.Stream, s.subject)
-		if cancel(); err != nil {
-			return fmt.Sprintf("the stream %s is out of reach (%v); bring its node back, give it three replicas", s.CachedInfo().Config.Name, err), none
-		}
-		if held += len(counts); s.Stream == c.results && len(counts) > 0 {
-			return "", replies
-		}
+	began := time.Now()
+	idle, unreached := c.workersIdle(wait)
+	queued, remedy := c.holds(wait, c.jobs, c.subject)
+	if remedy != "" {
+		return remedy, none
 	}
+	answered, remedy := c.holds(wait, c.results, resultSubject+c.id)
 	switch {
-	case held == 0:
+	case remedy != "":
+		return remedy, none
+	case answered:
+		return "", replies
+	case !queued:
 		c.failLost(began)
 	case unreached != nil:
 		return fmt.Sprintf("the workers' consumer is out of reach (%v); check the cluster's nodes", unreached), none
@@ -112,12 +106,25 @@ func (c *Client) obstacle(wait time.Duration) (remedy string, found leftover) {
 	return "", none
 }
 
+// holds reports whether a stream has a message on a subject, or what to do if it cannot say.
+func (c *Client) holds(wait time.Duration, stream jetstream.Stream, subject string) (held bool, remedy string) {
+	ctx, cancel := context.WithTimeout(c.alive, wait)
+	defer cancel()
+	counts, err := c.subjects(ctx, stream, subject)
+	if err != nil {
+		return false, fmt.Sprintf("the stream %s is out of reach (%v); bring its node back, give it three replicas", stream.CachedInfo().Config.Name, err)
+	}
+	return len(counts) > 0, ""
+}
+
 // workersIdle reports whether the workers' consumer has no job, waiting or handed out.
 // It fails only if a cluster is at fault, since a client need not be allowed to ask.
-func (c *Client) workersIdle(ctx context.Context) (bool, error) {
+func (c *Client) workersIdle(wait time.Duration) (bool, error) {
 	if !c.clustered() || errors.Is(c.nc.LastError(), nats.ErrPermissionViolation) {
 		return false, nil
 	}
+	ctx, cancel := context.WithTimeout(c.alive, wait)
+	defer cancel()
 	consumer, err := c.jobs.Consumer(ctx, consumerOf(c.set))
 	if err == nil {
 		return consumer.CachedInfo().NumPending == 0 && consumer.CachedInfo().NumAckPending == 0, nil
